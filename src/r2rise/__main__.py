@@ -1,0 +1,3 @@
+from r2rise.cli import main
+
+main()

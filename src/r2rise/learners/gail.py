@@ -1,0 +1,169 @@
+"""GAIL: imitation's discriminator and reward, with stable-baselines3's PPO as the generator."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from imitation.algorithms.adversarial.gail import GAIL
+from imitation.rewards.reward_nets import BasicRewardNet
+from imitation.util.networks import RunningNorm, training
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import BaseCallback
+
+from r2rise import config, hardware
+from r2rise.environments.sb3 import SimulatorVecEnv
+from r2rise.environments.simulator import Step
+from r2rise.learners.interface import Lesson, OnePolicy, Problem
+from r2rise.learners.sb3 import SilentLogger, outputs_of
+from r2rise.learners.training import Transform, standardiser
+from r2rise.networks import nature_cnn
+
+CURVE_POINTS = 20
+CHUNK = 256
+
+
+class EndlessEnv(SimulatorVecEnv):
+    """GAIL's reward is always positive, so a policy that could see episodes end would be paid just to survive.
+
+    Here an ending leads straight on to a new start, which is worth as much as the demonstrations say it is.
+    """
+
+    def __init__(self, problem: Problem, copies: int, seed: int, encode: Transform, width: int) -> None:
+        super().__init__(problem.simulator, copies, seed=seed)
+        self.encode, self.observation_space = encode, spaces.Box(-np.inf, np.inf, (width,))
+
+    def signal(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
+        return np.zeros(self.num_envs), step.truncated & ~step.terminated
+
+    def reset(self) -> np.ndarray:
+        return self.encode(super().reset())
+
+    def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        observations, rewards, done, infos = super().step_wait()
+        for slot in np.flatnonzero(done):
+            infos[slot]["terminal_observation"] = self.encode(infos[slot]["terminal_observation"][None])[0]
+        return self.encode(observations), rewards, done, infos
+
+
+class Adversary(BaseCallback):
+    """After each rollout: reward all of it in one pass, then train the discriminator on it."""
+
+    def __init__(self, trainer: GAIL, env: EndlessEnv, demos: tuple[np.ndarray, np.ndarray], seed: int) -> None:
+        super().__init__()
+        self.trainer, self.env, self.demos = trainer, env, demos
+        self.rng = np.random.default_rng(seed)
+        self.history: list[list[float]] = []
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_end(self) -> None:
+        trainer, buffer, space = self.trainer, self.locals["rollout_buffer"], self.env.action_space
+        observations, actions = (
+            buffer.observations.reshape(-1, *buffer.obs_shape),
+            buffer.actions.reshape(-1, *space.shape or ()),
+        )
+        actions = actions.clip(space.low, space.high) if isinstance(space, spaces.Box) else actions.astype(np.int64)
+        rewards = trainer.reward_train.predict_processed(observations, actions, observations, np.zeros(len(actions)))
+        # The buffer holds only what PPO added for the value of truncated episodes.
+        buffer.rewards += rewards.reshape(buffer.rewards.shape)
+        buffer.compute_returns_and_advantage(self.locals["values"], self.locals["dones"])
+        with training(trainer.reward_train):
+            for _ in range(trainer.n_disc_updates_per_round):
+                trainer.train_disc(
+                    expert_samples=self._sample(*self.demos), gen_samples=self._sample(observations, actions)
+                )
+        self.history.append(self.env.finished_returns)
+        self.env.finished_returns = []
+
+    def _sample(self, observations: np.ndarray, actions: np.ndarray) -> dict[str, np.ndarray]:
+        """The discriminator never looks at the next observation, so no transition spans a removed snippet."""
+        rows = self.rng.integers(len(actions), size=self.trainer.demo_batch_size)
+        picked = observations[rows]
+        return {"obs": picked, "acts": actions[rows], "next_obs": picked, "dones": np.zeros(len(rows), bool)}
+
+    def curve(self) -> np.ndarray:
+        """Rows of (environment steps, mean true return of the episodes that ended since the row before)."""
+        rows = []
+        for rounds in np.array_split(range(len(self.history)), min(CURVE_POINTS, len(self.history))):
+            returns = [value for i in rounds for value in self.history[i]]
+            rows.append((self.num_timesteps * (rounds[-1] + 1) / len(self.history), np.mean(returns or np.nan)))
+        return np.array(rows)
+
+
+class Gail:
+    def __init__(self, problem: Problem, settings: dict[str, Any]) -> None:
+        self.problem, self.settings = problem, config.GAIL(**settings)
+        frames = problem.frames
+        self.features: Transform = _frozen_encoder(problem, self.settings.encoder) if frames.images else np.asarray
+        chunks = (frames.observations(slice(start, start + CHUNK)) for start in range(0, len(frames), CHUNK))
+        self.demo_features = np.concatenate([self.features(chunk) for chunk in chunks])
+
+    def fit(self, lessons: Sequence[Lesson]) -> OnePolicy:
+        (lesson,), settings, space = lessons, self.settings, self.problem.action_space
+        kept = self.demo_features[lesson.frames]
+        standardise = standardiser(kept)
+
+        def rescale(features: np.ndarray) -> np.ndarray:
+            return standardise(features).clip(-5, 5) if self.problem.frames.images else features
+
+        def encode(observations: np.ndarray) -> np.ndarray:
+            return rescale(self.features(observations))
+
+        env = EndlessEnv(self.problem, settings.envs, lesson.batch_seed, encode, kept.shape[1])
+        ppo = PPO(
+            "MlpPolicy",
+            env,
+            learning_rate=settings.lr,
+            policy_kwargs={"net_arch": settings.hidden, "optimizer_kwargs": {"eps": 1e-5, "fused": True}},
+            seed=lesson.init_seed,
+            # The heads are small MLPs, which a GPU only slows down; the image encoder runs on it.
+            device="cpu",
+            **settings.model_dump(include={"n_steps", "batch_size", "n_epochs", "gamma", "ent_coef"}),
+        )
+        trainer = GAIL(
+            demonstrations=None,
+            demo_batch_size=settings.demo_batch_size,
+            venv=env,
+            gen_algo=ppo,
+            reward_net=BasicRewardNet(env.observation_space, space, normalize_input_layer=RunningNorm),
+            n_disc_updates_per_round=settings.discriminator_updates,
+            gen_replay_buffer_capacity=1,
+            custom_logger=SilentLogger(),
+        )
+        # imitation's wrappers reward and store step by step, which Adversary does for a whole rollout at once.
+        ppo.set_env(env)
+        adversary = Adversary(
+            trainer, env, (rescale(kept), self.problem.frames.actions[lesson.frames]), lesson.batch_seed
+        )
+        ppo.learn(settings.steps, callback=adversary)
+        raw = outputs_of(ppo.policy)
+
+        def outputs(observations: np.ndarray) -> np.ndarray:
+            values = raw(encode(observations))
+            return values.clip(space.low, space.high) if isinstance(space, spaces.Box) else values
+
+        return OnePolicy(outputs, adversary.curve()[None])
+
+
+def _frozen_encoder(problem: Problem, kind: str) -> Transform:
+    """Neither kind has seen the demonstrations, so no removed frame can reach a policy through it."""
+    torch.manual_seed(0)
+    torso: torch.nn.Module = nature_cnn(problem.frames.shape)[0]
+    if kind == "expert":
+        from r2rise.experts.load import load_trained
+
+        assert problem.expert is not None
+        torso = load_trained(problem.expert, problem.simulator)[0].features_extractor.torso  # type: ignore[assignment]
+    device = hardware.device()
+    dtype = hardware.fast_dtype(device)
+    torso.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @torch.inference_mode()
+    def encode(images: np.ndarray) -> np.ndarray:
+        inputs = torch.from_numpy(images).to(device).to(dtype).contiguous(memory_format=torch.channels_last)
+        return torso(inputs / 255).float().cpu().numpy()
+
+    return encode

@@ -1,0 +1,25 @@
+"""Limits of size, each above ten times the paper's study."""
+
+import math
+from typing import Any
+
+from r2rise.errors import InputError
+
+FRAMES = 5_000_000
+OBSERVATION_BYTES = 32 * 2**30
+SNIPPETS = 100_000
+RETRAINS = 100_000
+REPEATS = 10_000
+# Evaluation episodes end here in an environment that has no time limit of its own.
+EPISODE_STEPS = 10_000
+
+
+def require_within(what: str, amount: int, limit: int, fix: str) -> None:
+    if amount > limit:
+        raise InputError(f"{amount:,} {what} is past the limit of {limit:,}. {fix}")
+
+
+def require_array_fits(shape: tuple[int, ...], dtype: Any) -> None:
+    """Refuse an array by its declared size, before any of it is read."""
+    require_within("frames", shape[0] if shape else 0, FRAMES, "Use fewer episodes.")
+    require_within("bytes in one array", math.prod(shape) * dtype.itemsize, OBSERVATION_BYTES, "Use fewer episodes.")

@@ -1,0 +1,38 @@
+"""Convolutional torsos, shared by experts and learners. They take float images in [0, 1], channels first."""
+
+import torch
+from torch import nn
+
+from r2rise.errors import InputError
+
+
+def nature_cnn(shape: tuple[int, ...]) -> tuple[nn.Sequential, int]:
+    """The network of Mnih et al. (2015), and the number of features it gives."""
+    convolutions = [nn.Conv2d(shape[0], 32, 8, 4), nn.Conv2d(32, 64, 4, 2), nn.Conv2d(64, 64, 3)]
+    return _torso(shape, convolutions, 512)
+
+
+def compact_cnn(shape: tuple[int, ...]) -> tuple[nn.Sequential, int]:
+    """A small network for images of about 42 x 42."""
+    convolutions = [nn.Conv2d(shape[0], 16, 4, 2), nn.Conv2d(16, 32, 4, 2), nn.Conv2d(32, 32, 3)]
+    return _torso(shape, convolutions, 128)
+
+
+class FlattenChannelsLast(nn.Module):
+    """Flatten in memory order, which needs no copy."""
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return images.permute(0, 2, 3, 1).flatten(1)
+
+
+def _torso(shape: tuple[int, ...], convolutions: list[nn.Conv2d], features: int) -> tuple[nn.Sequential, int]:
+    layers = nn.Sequential()
+    for convolution in convolutions:
+        layers.extend([convolution, nn.ReLU(inplace=True)])
+    layers.append(FlattenChannelsLast())
+    try:
+        width = layers(torch.zeros(1, *shape)).shape[1]
+    except RuntimeError as error:
+        raise InputError(f"images of shape {shape} are too small for this network. Resize them to 84 x 84.") from error
+    layers.extend([nn.Linear(width, features), nn.ReLU(inplace=True)])
+    return layers, features

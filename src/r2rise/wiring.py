@@ -1,0 +1,110 @@
+"""What the Snakefile needs: the checked study, each rule's inputs and resources, and the run's messages."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from snakemake.io import ancient
+
+from r2rise import costs, publish
+from r2rise.errors import InputError
+from r2rise.frozen import freeze, thaw
+from r2rise.graph import Graph, Step
+from r2rise.lock import lock_results
+from r2rise.paths import CACHE, folder_name
+from r2rise.plan import Batch
+from r2rise.progress import Progress, closing_message
+from r2rise.shards import Workers
+from r2rise.study import load_study
+
+CLUSTER_JOB_SECONDS = 600
+
+
+class Wiring:
+    def __init__(self, workflow: Any, project: Path) -> None:
+        self.workflow = workflow
+        self.covers: dict[Batch, list[Path]] = {}
+        try:
+            self.graph = Graph(self._start(project) if workflow.is_main_process else thaw())
+        except InputError as error:
+            sys.exit(f"r2rise: error: {error}")
+        self.published = {str(target): source for target, source in self.graph.published.items()}
+        self.progress = Progress(workflow, self.seconds)
+
+    def _start(self, project: Path) -> Any:
+        own = Path("config.yaml").absolute()
+        settings = self.workflow.config_settings
+        study = load_study(settings.configfiles, settings.config, own if own.exists() else project / "config.yaml")
+        real = not self.workflow.output_settings.dryrun
+        if real:
+            self.lock = lock_results()
+        freeze(study, current=real)
+        return study
+
+    def step(self, wildcards: Any) -> Step:
+        return self.graph.steps[CACHE / wildcards.stage / wildcards.key]
+
+    def inputs(self, wildcards: Any) -> list[str]:
+        """A cached file's name says all that it depends on, so its age never matters."""
+        step = self.step(wildcards)
+        if not self.workflow.is_main_process:
+            return []  # the main process has seen to them, and shards are only planned there
+        shards = [shard for batch in step.batches for shard in self._cover(batch)]
+        return [ancient(str(path)) for path in (*step.files, *shards)]
+
+    def _cover(self, batch: Batch) -> list[Path]:
+        if batch not in self.covers:
+            on_cluster = self.workflow.resource_settings.nodes not in (None, 1) and not self._is_local()
+            workers = (
+                Workers(1, CLUSTER_JOB_SECONDS) if on_cluster else Workers(self.workflow.resource_settings.cores or 1)
+            )
+            self.covers[batch] = batch.cover(workers)
+        return self.covers[batch]
+
+    def _is_local(self) -> bool:
+        return bool(self.workflow.executor_plugin and self.workflow.executor_plugin.common_settings.local_exec)
+
+    def seconds(self, wildcards: Any) -> float:
+        if not hasattr(wildcards, "stage"):
+            return 0.1
+        retrains = int(wildcards.stop) - int(wildcards.start) if hasattr(wildcards, "stop") else 1
+        return self.step(wildcards).seconds * retrains + costs.STARTUP_SECONDS * hasattr(wildcards, "stop")
+
+    def minutes(self, wildcards: Any, attempt: int) -> int:
+        """Generous, since the estimate is for one kind of processor, and doubled at each retry."""
+        return int((10 + 5 * self.seconds(wildcards) / 60) * 2 ** (attempt - 1))
+
+    def megabytes(self, wildcards: Any, attempt: int) -> int:
+        step = self.step(wildcards)
+        # A compressed file of images grows many times over when read.
+        data, copies = ([Path(str(self.graph.config.demos))], 20) if step.node.stage == "imported" else (step.files, 3)
+        return int(min(costs.megabytes(data, copies), 64_000) * 2 ** (attempt - 1))
+
+    def simulator_threads(self, wildcards: Any) -> int:
+        """Only ALE uses more than one, and only a job that runs alone is worth giving them."""
+        return 8 if self.step(wildcards).owner.facts.game else 1
+
+    def publishable(self, *, folders: bool) -> str:
+        """A pattern for the published files, or folders, below the results."""
+        names = [re.escape(name) for name, source in self.published.items() if bool(source.suffix) != folders]
+        return "|".join(names) or "(?!)"
+
+    def source(self, wildcards: Any) -> str:
+        return str(self.published[wildcards.published])
+
+    def stamp(self, wildcards: Any) -> str:
+        return str(publish.stamp(self.published[wildcards.published], Path(wildcards.published)))
+
+    def on_start(self) -> None:
+        folders = [self.graph.folder / folder_name(env) for env in self.graph.config.env]
+        publish.withdraw_stale(self.graph.published, folders)
+        self.progress.start()
+
+    def on_success(self) -> None:
+        self.progress.stop()
+        print(closing_message(self.graph), file=sys.stderr)
+
+    def on_error(self) -> None:
+        self.progress.stop()
+        print("r2rise: the run failed, as said above. Finished work is kept for the next run.", file=sys.stderr)
