@@ -7,6 +7,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 BUILT_IN_LEARNERS = ("bc", "gail", "imitation_bc")
 BUILT_IN_OPERATORS = ("misaimed", "contrary", "random")
+STUDY_WIDE = ("name", "env", "device", "overrides")
+PER_LEARNER = (*BUILT_IN_LEARNERS, "masks", "levels", "seeds", "estimator", "controls", "curves", "curation")
 IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*")
 
 
@@ -57,6 +59,7 @@ Number = BeforeValidator(_not_yes_or_no)
 Count = Annotated[int, Field(ge=1), Number]
 Natural = Annotated[int, Field(ge=0), Number]
 Percent = Annotated[int, Field(ge=1, le=99), Number]
+Rows = Annotated[int, Field(ge=0, le=41), Number]
 Share = Annotated[float, Field(ge=0, le=1), Number]
 Positive = Annotated[float, Field(gt=0), Number]
 Listed = BeforeValidator(_as_list)
@@ -154,13 +157,27 @@ class Curation(Section):
         return self
 
 
+class Override(Section):
+    """Settings for some of a study's environments or learners; an empty list means all."""
+
+    env: Annotated[list[str], Listed] = []
+    learner: Annotated[list[str], Listed] = []
+    set: dict[str, Any]
+
+    @model_validator(mode="after")
+    def _only_what_may_differ(self) -> Self:
+        if shared := [key for key in self.set if key in STUDY_WIDE or (self.learner and key not in PER_LEARNER)]:
+            raise ValueError(f"{shared} cannot differ between {'learners' if self.learner else 'environments'}")
+        return self
+
+
 class Config(Section):
     name: Annotated[str, AfterValidator(_folder_name)] = "study"
     env: Annotated[list[str], Listed, Distinct, Filled] = ["LunarLander-v3"]
     env_kwargs: dict[str, Any] = {}
     wrappers: Annotated[list[Annotated[tuple[ImportPath, dict[str, Any]], BeforeValidator(_wrapper)]], Listed] = []
     observation_keys: Annotated[list[str], Listed, Distinct, Filled] | None = None
-    indicators: dict[str, tuple[Natural, Natural]] = {}
+    indicators: tuple[Rows, Rows] | None = None
     max_episode_steps: Count | None = None
     metric: Annotated[str, AfterValidator(_metric)] = "return"
     random_actions: Share | None = None
@@ -188,3 +205,4 @@ class Config(Section):
     curation: Curation = Curation()
     paper_figures: bool = False
     device: Literal["auto", "cpu"] = "auto"
+    overrides: list[Override] = []

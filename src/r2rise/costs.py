@@ -5,20 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from r2rise.files import files_in
-from r2rise.study import EnvFacts
+from r2rise.study import EnvStudy
 
 STARTUP_SECONDS = 2.0
 
 
-def episode_seconds(env: EnvFacts) -> float:
+def episode_seconds(env: EnvStudy) -> float:
     return 0.1 + min(env.step_limit, 1200) * 6e-4 if env.images else min(env.step_limit, 1000) * 2.5e-5
 
 
-def expert_seconds(env: EnvFacts, steps: int) -> float:
+def expert_seconds(env: EnvStudy, steps: int) -> float:
     return steps * (1.8e-3 if env.images else 1.3e-4)
 
 
-def training_seconds(env: EnvFacts, learner: str, settings: dict[str, Any]) -> float:
+def training_seconds(env: EnvStudy, learner: str, settings: dict[str, Any]) -> float:
     if learner == "gail":
         return settings["steps"] * (8e-4 if env.images else 1.5e-4)
     if learner not in ("bc", "imitation_bc"):

@@ -46,7 +46,7 @@ class Graph:
         files = [file for source in self.sources for file in source.unpacked]
         for experiment in self.experiments:
             files += [experiment.map / "map.npz", experiment.summary / "summary.npz"]
-            files += [experiment.curves / "curves.npz"] if self.config.curves.shares else []
+            files += [experiment.curves / "curves.npz"] if experiment.config.curves.shares else []
             files += [experiment.curation / "curation.npz"] if experiment.curation_batches else []
         batches = [batch for experiment in self.experiments for batch in experiment.batches()]
         settings = {"files": list(map(str, files)), "config": self.config.model_dump(mode="json"), "by": __version__}
@@ -112,10 +112,10 @@ def _figure_steps(source: Source) -> Iterator[Step]:
 
     maps = [experiment.map / "map.npz" for experiment in experiments]
     yield figure("importance", maps, [])
-    if config.curves.shares:
-        yield figure("curves", [experiment.curves / "curves.npz" for experiment in experiments], [])
-    if config.curation.budget:
-        yield figure("curation", [experiment.curation / "curation.npz" for experiment in experiments], [])
+    if curves := [experiment.curves / "curves.npz" for experiment in experiments if experiment.config.curves.shares]:
+        yield figure("curves", curves, [])
+    if curated := [experiment.curation / "curation.npz" for experiment in experiments if experiment.curation_batches]:
+        yield figure("curation", curated, [])
     if config.paper_figures or source.facts.images:
         yield figure("frames", maps, [])
     if config.paper_figures:

@@ -26,7 +26,8 @@ class Source:
     env: str
 
     def __post_init__(self) -> None:
-        self.config, self.facts = self.study.config, self.study.envs[self.env]
+        self.facts = self.study.envs[self.env]
+        self.config = self.facts.config
         self.task = task_for(self.config, self.env)
         self.evaluation_task = dataclasses.replace(
             self.task, max_episode_steps=self.config.max_episode_steps, metric=self.config.metric
@@ -37,7 +38,7 @@ class Source:
         self.record = self.config.record.model_copy(update={"frames": self.config.record.frames or paper_length})
 
     def code(self, *names: str | None) -> list[str]:
-        return [self.study.digests[name] for name in names if name in self.study.digests]
+        return [self.facts.digests[name] for name in names if name in self.facts.digests]
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -148,7 +149,8 @@ class Experiment:
     learner: str
 
     def __post_init__(self) -> None:
-        self.config, facts = self.source.config, self.source.facts
+        facts = self.source.facts
+        self.config = facts.learners[self.learner]
         self.label = f"{self.source.env}-{self.learner}"
         self.stacks = self.learner == "bc" and not facts.images
         training = costs.training_seconds(facts, self.learner, self.settings)

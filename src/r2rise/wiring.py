@@ -33,9 +33,8 @@ class Wiring:
         self.progress = Progress(workflow, self.seconds)
 
     def _start(self, project: Path) -> Any:
-        own = Path("config.yaml").absolute()
         settings = self.workflow.config_settings
-        study = load_study(settings.configfiles, settings.config, own if own.exists() else project / "config.yaml")
+        study = load_study(settings.configfiles, settings.config, project)
         real = not self.workflow.output_settings.dryrun
         if real:
             self.lock = lock_results()
@@ -78,7 +77,7 @@ class Wiring:
     def megabytes(self, wildcards: Any, attempt: int) -> int:
         step = self.step(wildcards)
         # A compressed file of images grows many times over when read.
-        data, copies = ([Path(str(self.graph.config.demos))], 20) if step.node.stage == "imported" else (step.files, 3)
+        data, copies = ([Path(str(step.owner.config.demos))], 20) if step.node.stage == "imported" else (step.files, 3)
         return int(min(costs.megabytes(data, copies), 64_000) * 2 ** (attempt - 1))
 
     def simulator_threads(self, wildcards: Any) -> int:

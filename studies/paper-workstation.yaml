@@ -1,0 +1,37 @@
+# The paper's experiments cut to a few hours on two cores, plus Pendulum, where GAIL is cheap and learns well.
+env: [BreakoutNoFrameskip-v4, BeamRiderNoFrameskip-v4, Pendulum-v1]
+learners: [bc, gail]
+masks: 100
+levels: [50]
+episodes: 20
+curves:
+  shares: [10, 30, 50, 70, 90]
+curation:
+  budget: 0
+paper_figures: true
+
+overrides:
+  - env: [BreakoutNoFrameskip-v4, BeamRiderNoFrameskip-v4]
+    set:
+      bc: {network: compact, steps: 4000}
+      gail:
+        steps: 32768
+        encoder: expert
+        envs: 8
+        n_epochs: 4
+        lr: 0.001
+        gamma: 0.9
+        ent_coef: 0.01
+        demo_batch_size: 256
+        discriminator_updates: 4
+  - env: [BreakoutNoFrameskip-v4, BeamRiderNoFrameskip-v4]
+    learner: gail
+    set:
+      masks: 20
+      controls: 0
+      curves: {shares: [10, 50], repeats: 2}
+  - env: Pendulum-v1
+    set:
+      expert: {steps: 150000, ppo: {gamma: 0.95, learning_rate: 0.002}}
+      # A short set, so that removing half of it matters.
+      record: {episodes: 10}
