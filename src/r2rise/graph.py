@@ -111,7 +111,7 @@ def _figure_steps(source: Source) -> Iterator[Step]:
         return Step(node, source, source.unpacked + files, batches, 3.0)
 
     maps = [experiment.map / "map.npz" for experiment in experiments]
-    yield figure("importance", maps, [])
+    yield figure("maps", maps, [])
     if curves := [experiment.curves / "curves.npz" for experiment in experiments if experiment.config.curves.shares]:
         yield figure("curves", curves, [])
     if curated := [experiment.curation / "curation.npz" for experiment in experiments if experiment.curation_batches]:

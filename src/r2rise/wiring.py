@@ -97,6 +97,7 @@ class Wiring:
 
     def on_start(self) -> None:
         folders = [self.graph.folder / folder_name(env) for env in self.graph.config.env]
+        self.graph.folder.mkdir(exist_ok=True)
         publish.withdraw_stale(self.graph.published, folders)
         self.progress.start()
 
