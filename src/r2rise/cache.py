@@ -28,7 +28,9 @@ def current_studies() -> list[Graph]:
 
 def show_and_clean(directory: Path, *, clean: bool, ask: bool) -> None:
     if not (directory / CACHE).is_dir():
-        raise InputError(f"there is no cache at {(directory / CACHE).resolve()}. Use --directory to say where results/ is.")
+        raise InputError(
+            f"there is no cache at {(directory / CACHE).resolve()}. Use --directory to say where results/ is."
+        )
     os.chdir(directory)
     lock = lock_results() if clean else None
     graphs = current_studies()
@@ -42,7 +44,9 @@ def show_and_clean(directory: Path, *, clean: bool, ask: bool) -> None:
             print(f"{stage:<12}{len(live):>8}{megabytes(live):>14}{len(dead):>8}{megabytes(dead):>14}")
             unused += dead
     if not unused or not lock:
-        print(f"\n`r2rise cache --clean` would free {megabytes(unused)}." if unused else "\nThere is nothing to delete.")
+        print(
+            f"\n`r2rise cache --clean` would free {megabytes(unused)}." if unused else "\nThere is nothing to delete."
+        )
         return
     with lock:
         print("\nTo be deleted:", *(f"  {path}  {megabytes([path])}" for path in unused), sep="\n")

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from r2rise import __version__
-from r2rise.errors import InputError
+from r2rise.errors import ERROR_PREFIX, InputError
 
 EXAMPLES = """examples:
   r2rise run                                              the default study
@@ -65,7 +65,7 @@ def main() -> None:
     try:
         _dispatch(parser.parse_args())
     except InputError as error:
-        sys.exit(f"r2rise: error: {error}")
+        sys.exit(f"{ERROR_PREFIX}{error}")
 
 
 def _dispatch(options: argparse.Namespace) -> None:

@@ -204,5 +204,5 @@ class Config(Section):
     curves: Curves = Curves()
     curation: Curation = Curation()
     paper_figures: bool = False
-    device: Literal["auto", "cpu"] = "auto"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
     overrides: list[Override] = []

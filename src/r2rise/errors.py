@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+ERROR_PREFIX = "r2rise: error: "
+
 
 class InputError(Exception):
     """Something the user supplied is wrong. The message names the cause and the fix."""

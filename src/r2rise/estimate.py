@@ -31,7 +31,9 @@ def estimate(files: list[str], settings: list[str], directory: Path, cores: int 
     if missing := [str(path) for source in graph.sources for path in source.unpacked if not path.exists()]:
         print("Preparing the demonstrations first; the study will reuse them.", flush=True)
         options = ["--configfile", *map(str, paths)] * bool(paths) + ["--config", *settings] * bool(settings)
-        if subprocess.run([sys.executable, "-m", "r2rise", "run", *missing, "--quiet", "rules", "progress", *options]).returncode:
+        if subprocess.run(
+            [sys.executable, "-m", "r2rise", "run", *missing, "--quiet", "rules", "progress", *options]
+        ).returncode:
             sys.exit(1)
 
     with claim_gpu(graph.config.device):

@@ -1,13 +1,16 @@
 """Telling the user how long is left, and at the end what to open."""
 
 import json
+import logging
 import sys
 import textwrap
 import threading
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
+from r2rise.errors import ERROR_PREFIX
 from r2rise.graph import Graph
 from r2rise.paths import folder_name
 
@@ -29,6 +32,12 @@ def time_left(waiting: Iterable[float], running: Iterable[tuple[float, float]], 
     return longest + rest / workers if len(unfinished) == 1 else max(longest, (sum(unfinished) + rest) / workers)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Snakemake says five lines about every job, which its log file keeps."""
+    routine = getattr(record, "event", None) in ("job_started", "job_finished", "progress")
+    return not routine and record.msg != "Select jobs to execute..."
+
+
 class Progress:
     def __init__(self, workflow: Any, guess: Callable[[Any], float]) -> None:
         self.workflow, self.guess = workflow, guess
@@ -36,6 +45,9 @@ class Progress:
 
     def start(self) -> None:
         jobs = {job: self.guess(job.wildcards) for job in self.workflow.dag.needrun_jobs()}
+        for handler in self.workflow.logger_manager.logger.handlers:
+            if not isinstance(handler, logging.FileHandler) and not self.workflow.output_settings.verbose:
+                handler.addFilter(_is_news)
         if not any(str(part) == "all" for part in self.workflow.output_settings.quiet or ()):
             threading.Thread(target=self._watch, args=(jobs,), daemon=True).start()
 
@@ -65,6 +77,18 @@ class Progress:
                 file=sys.stderr,
             )
             due = now + min(max(5, (now - begun) / 10), 300)
+
+
+def failure_message(logs: list[Path]) -> str:
+    """Each distinct error once, since on a cluster this is the only place where it shows."""
+    errors = {}
+    for log in sorted(logs):
+        _, found, error = (log.read_text(errors="replace") if log.exists() else "").rpartition(ERROR_PREFIX)
+        errors[error.strip() if found else "a job ended without a message: it was killed, or the disk is full."] = log
+    lines = [f"{ERROR_PREFIX}{error}\n  (log: {log})" for error, log in list(errors.items())[:5]]
+    return "\n".join(
+        ["", *lines, "The run stopped. Finished work is kept, and the same command takes it up again.", ""]
+    )
 
 
 def closing_message(graph: Graph) -> str:

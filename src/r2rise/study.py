@@ -72,7 +72,9 @@ def _env_study(whole: Config, env: str) -> EnvStudy:
     for learner, own in learners.items():
         _check_learner(own, learner, images=encoder.images)
     step_limit = config.max_episode_steps or task.step_limit
-    return EnvStudy(config=config, learners=learners, images=encoder.images, game=task.game, step_limit=step_limit, digests=digests)
+    return EnvStudy(
+        config=config, learners=learners, images=encoder.images, game=task.game, step_limit=step_limit, digests=digests
+    )
 
 
 def _require_own_folders(key: str, names: list[str]) -> None:
@@ -82,15 +84,23 @@ def _require_own_folders(key: str, names: list[str]) -> None:
 
 def _check_source(config: Config, task: Task, encoder: Encoder) -> None:
     if config.demos and (config.expert.policy or config.record.planted_share):
-        raise InputError("demos: nothing is recorded when it is set. Remove it, or expert.policy and record.planted_share.")
+        raise InputError(
+            "demos: nothing is recorded when it is set. Remove it, or expert.policy and record.planted_share."
+        )
     if task.game and (config.wrappers or config.metric != "return"):
-        raise InputError(f"wrappers, metric: {task.id} runs on ALE's vector environment, which takes neither. Remove them.")
+        raise InputError(
+            f"wrappers, metric: {task.id} runs on ALE's vector environment, which takes neither. Remove them."
+        )
     if not task.game and config.indicators:
         raise InputError(f"indicators: only Atari games have them. For {task.id}, hide them with a wrapper.")
     record = config.record
     if record.planted_operator == "misaimed" and (len(record.planted_offset or ()),) != encoder.space.shape:
-        raise InputError(f"record.planted_offset: give a number for each entry of an observation {encoder.space.shape}.")
-    limits.require_within("frames to record", record.episodes * (record.frames or 1), limits.FRAMES, "Lower record.episodes.")
+        raise InputError(
+            f"record.planted_offset: give a number for each entry of an observation {encoder.space.shape}."
+        )
+    limits.require_within(
+        "frames to record", record.episodes * (record.frames or 1), limits.FRAMES, "Lower record.episodes."
+    )
     if strays := set(config.learner_kwargs) - set(config.learners):
         raise InputError(f"learner_kwargs: {sorted(strays)} is not one of the learners, {config.learners}.")
 
@@ -99,7 +109,9 @@ def _check_learner(config: Config, learner: str, *, images: bool) -> None:
     retrains = config.masks * len(config.levels) * len(config.seeds)
     limits.require_within("masks x levels x seeds", retrains, limits.RETRAINS, "Lower masks.")
     counts = {"episodes": config.episodes, "controls": config.controls}
-    for key, count in (counts | {"curation.budget": config.curation.budget, "curves.repeats": config.curves.repeats}).items():
+    for key, count in (
+        counts | {"curation.budget": config.curation.budget, "curves.repeats": config.curves.repeats}
+    ).items():
         limits.require_within(f"for {key}", count, limits.REPEATS, f"Lower {key}.")
     if learner in ("gail", "imitation_bc") and not importlib.util.find_spec("imitation"):
         raise InputError(f"learners: {learner} needs the imitation library. Run: {INSTALL_IMITATION}")
@@ -124,11 +136,15 @@ def _file_digests(config: Config) -> dict[str, str]:
     digests, policy = {}, config.expert.policy
     if config.demos is not None:
         if not (config.demos and Path(config.demos).exists()):
-            raise InputError(f"demos: {config.demos!r} does not exist. A relative path starts at the study file's folder.")
+            raise InputError(
+                f"demos: {config.demos!r} does not exist. A relative path starts at the study file's folder."
+            )
         digests[config.demos] = content_digest(Path(config.demos))
     if policy and not IMPORT_PATH.fullmatch(policy):
         if not Path(policy).is_file():
-            raise InputError(f"expert.policy: {policy} is not a file. Give an SB3 zip, hf://owner/repo or my_module:act.")
+            raise InputError(
+                f"expert.policy: {policy} is not a file. Give an SB3 zip, hf://owner/repo or my_module:act."
+            )
         digests[policy] = "".join(map(content_digest, filter(None, [Path(policy), statistics_beside(Path(policy))])))
     return digests
 

@@ -1,34 +1,48 @@
 """What the Snakefile needs: the checked study, each rule's inputs and resources, and the run's messages."""
 
 import re
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
 
 from snakemake.io import ancient
+from snakemake_interface_executor_plugins import utils as command_line
 
 from r2rise import costs, publish
-from r2rise.errors import InputError
+from r2rise.errors import ERROR_PREFIX, InputError
 from r2rise.frozen import freeze, thaw
 from r2rise.graph import Graph, Step
 from r2rise.lock import lock_results
 from r2rise.paths import CACHE, folder_name
 from r2rise.plan import Batch
-from r2rise.progress import Progress, closing_message
+from r2rise.progress import Progress, closing_message, failure_message
 from r2rise.shards import Workers
 from r2rise.study import load_study
 
 CLUSTER_JOB_SECONDS = 600
 
 
+def _quote_paths_for_the_shell() -> None:
+    """Snakemake quotes a cluster job's arguments with repr(), which breaks on a folder name with a quote in it."""
+    original = command_line.format_cli_value
+
+    def quoted(value: Any, quote: bool = False, base64_encode: bool = False) -> str:
+        is_path = quote and not base64_encode and isinstance(value, str) and value.startswith("/")
+        return shlex.quote(value) if is_path else original(value, quote, base64_encode)
+
+    command_line.format_cli_value = quoted
+
+
 class Wiring:
     def __init__(self, workflow: Any, project: Path) -> None:
+        _quote_paths_for_the_shell()
         self.workflow = workflow
         self.covers: dict[Batch, list[Path]] = {}
         try:
             self.graph = Graph(self._start(project) if workflow.is_main_process else thaw())
         except InputError as error:
-            sys.exit(f"r2rise: error: {error}")
+            sys.exit(f"{ERROR_PREFIX}{error}")
         self.published = {str(target): source for target, source in self.graph.published.items()}
         self.progress = Progress(workflow, self.seconds)
 
@@ -39,6 +53,8 @@ class Wiring:
         if real:
             self.lock = lock_results()
         freeze(study, current=real)
+        # Cluster jobs read the frozen study, so Snakemake need not pass these through a shell to them.
+        settings.configfiles, settings.config_args = [], None
         return study
 
     def step(self, wildcards: Any) -> Step:
@@ -54,15 +70,18 @@ class Wiring:
 
     def _cover(self, batch: Batch) -> list[Path]:
         if batch not in self.covers:
-            on_cluster = self.workflow.resource_settings.nodes not in (None, 1) and not self._is_local()
-            workers = (
-                Workers(1, CLUSTER_JOB_SECONDS) if on_cluster else Workers(self.workflow.resource_settings.cores or 1)
-            )
-            self.covers[batch] = batch.cover(workers)
+            cores = self.workflow.resource_settings.cores or 1
+            self.covers[batch] = batch.cover(Workers(1, CLUSTER_JOB_SECONDS) if self.on_cluster else Workers(cores))
         return self.covers[batch]
 
-    def _is_local(self) -> bool:
-        return bool(self.workflow.executor_plugin and self.workflow.executor_plugin.common_settings.local_exec)
+    @property
+    def on_cluster(self) -> bool:
+        plugin = self.workflow.executor_plugin
+        return bool(plugin and plugin.common_settings.non_local_exec and not self.workflow.dryrun)
+
+    def gpus(self, wildcards: Any) -> int | None:
+        """Only a cluster hands GPUs out. On a workstation, jobs share them (see jobs/environment.py)."""
+        return 1 if self.on_cluster and self.graph.config.device == "cuda" else None
 
     def seconds(self, wildcards: Any) -> float:
         if not hasattr(wildcards, "stage"):
@@ -107,4 +126,6 @@ class Wiring:
 
     def on_error(self) -> None:
         self.progress.stop()
-        print("r2rise: the run failed, as said above. Finished work is kept for the next run.", file=sys.stderr)
+        print(
+            failure_message([Path(log) for job in self.workflow.scheduler.failed for log in job.log]), file=sys.stderr
+        )

@@ -12,6 +12,7 @@ rule train_expert:
     resources:
         mem_mb=study.megabytes,
         runtime=study.minutes,
+        gpu=study.gpus,
     params:
         python=PYTHON,
     shell:

@@ -11,6 +11,7 @@ rule retrain_masks:
     resources:
         mem_mb=study.megabytes,
         runtime=study.minutes,
+        gpu=study.gpus,
     params:
         python=PYTHON,
     shell:

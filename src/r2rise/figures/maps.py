@@ -20,7 +20,9 @@ STRIPS, STRIP_FRAMES, SHUFFLES = 4, 10, 500
 
 def maps(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure, Table]:
     fitted = _maps(source)
-    figure, rows = panels(f"{source.env}: importance of each snippet", len(fitted), 2 + (frames.planted is not None), (5.4, 3.8))
+    figure, rows = panels(
+        f"{source.env}: importance of each snippet", len(fitted), 2 + (frames.planted is not None), (5.4, 3.8)
+    )
     tables = []
     for row, (learner, found) in zip(rows, fitted.items(), strict=True):
         estimator = found.facts["estimator"]
@@ -46,7 +48,9 @@ def maps(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure, Ta
 def frames(source: Source, demos: Frames, snippets: Snippets) -> tuple[Figure, Table]:
     fitted = _maps(source)
     count = min(STRIPS, len(snippets))
-    figure, rows = panels(f"{source.env}: the highest-scoring snippets", count, len(fitted), (7.5, 1.15 if demos.images else 1.6))
+    figure, rows = panels(
+        f"{source.env}: the highest-scoring snippets", count, len(fitted), (7.5, 1.15 if demos.images else 1.6)
+    )
     tables = []
     for column, (learner, found) in zip(rows.T, fitted.items(), strict=True):
         best = np.argsort(-found.score, kind="stable")[:count]
@@ -57,13 +61,20 @@ def frames(source: Source, demos: Frames, snippets: Snippets) -> tuple[Figure, T
                 axes.set_axis_off()
             else:
                 picked = snippet_frames(snippets, snippet, 200)
-                steps, vectors = picked - snippets.first[snippet] + snippets.start[snippet], demos.observations(picked)[:, :8]
+                steps, vectors = (
+                    picked - snippets.first[snippet] + snippets.start[snippet],
+                    demos.observations(picked)[:, :8],
+                )
                 axes.plot(steps, vectors, marker=".", label=[f"obs {i}" for i in range(vectors.shape[1])])
-            where = f"episode {snippets.episode[snippet]}, frames {snippets.start[snippet]} to {snippets.stop[snippet] - 1}"
+            where = (
+                f"episode {snippets.episode[snippet]}, frames {snippets.start[snippet]} to {snippets.stop[snippet] - 1}"
+            )
             axes.set_title(f"{learner}: {where}{doubt}", size=9, loc="left")
         if not demos.images:
             column[0].legend(ncols=4, fontsize=7)
-        tables.append({"learner": learner} | {k: v[best] for k, v in (snippets.columns | {"score": found.score}).items()})
+        tables.append(
+            {"learner": learner} | {k: v[best] for k, v in (snippets.columns | {"score": found.score}).items()}
+        )
     return figure, stack_tables(tables)
 
 
@@ -72,14 +83,20 @@ def deviation(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figur
     figure, rows = panels(f"{source.env}: deviation between maps, each scaled to 0..1", len(pairs), 2, (5.6, 4))
     tables = []
     for row, ((first, a), (second, b)) in zip(rows, pairs, strict=True):
-        for axes, name, scores in zip(row, ("rise", a.facts["estimator"]), ((a.rise, b.rise), (a.score, b.score)), strict=True):
+        for axes, name, scores in zip(
+            row, ("rise", a.facts["estimator"]), ((a.rise, b.rise), (a.score, b.score)), strict=True
+        ):
             one, other = ((score - score.min()) / (np.ptp(score) or 1) for score in scores)
             facts = compare_maps(one, other)
-            figure.colorbar(_heatmap(axes, np.abs(one - other), snippets, cmap="gray", vmin=0, vmax=1), label="deviation")
+            figure.colorbar(
+                _heatmap(axes, np.abs(one - other), snippets, cmap="gray", vmin=0, vmax=1), label="deviation"
+            )
             axes.set_title(
                 f"{first} against {second}, {name}\n"
                 "mean deviation {deviation:.3f}; unrelated maps {unrelated_deviation:.3f}\n"
-                "rank correlation {rank_correlation:.2f}; unrelated {unrelated_low:.2f} to {unrelated_high:.2f}".format(**facts)
+                "rank correlation {rank_correlation:.2f}; unrelated {unrelated_low:.2f} to {unrelated_high:.2f}".format(
+                    **facts
+                )
             )
             tables.append({"first": first, "second": second, "estimator": name} | facts)
     return figure, stack_tables(tables)
@@ -105,10 +122,14 @@ def _maps(source: Source) -> dict[str, Map]:
 def _heatmap(axes: Any, values: np.ndarray, snippets: Snippets, **style: Any) -> Any:
     grid = snippet_grid(snippets)
     extent = (0, grid.shape[1] * snippets.lengths.max(), len(grid) - 0.5, -0.5)
-    image = axes.imshow(np.where(grid < 0, np.nan, values[grid]), aspect="auto", extent=extent, interpolation="nearest", **style)
+    image = axes.imshow(
+        np.where(grid < 0, np.nan, values[grid]), aspect="auto", extent=extent, interpolation="nearest", **style
+    )
     axes.set(xlabel="frame", ylabel="episode", facecolor="0.85")
     axes.grid(False)
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     episode_of_row = snippets.episode[grid[:, 0]]
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda row, _: str(episode_of_row[int(np.clip(row, 0, len(grid) - 1))])))
+    axes.yaxis.set_major_formatter(
+        FuncFormatter(lambda row, _: str(episode_of_row[int(np.clip(row, 0, len(grid) - 1))]))
+    )
     return image

@@ -42,21 +42,30 @@ def curation(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure
         facts, arrays = archive.load(experiment.curation / "curation.npz")
         rounds = range(1, len(facts["rounds"]) + 1)
         draw_intervals(search, rounds, facts["rounds"], color=BLUE)
-        search.set(title=f"{experiment.learner}: the search\nmean over each round's masks", xlabel="round", ylabel=RETURN)
+        search.set(
+            title=f"{experiment.learner}: the search\nmean over each round's masks", xlabel="round", ylabel=RETURN
+        )
         search.xaxis.get_major_locator().set_params(integer=True)
         names = ["chosen set", "all data", "random, same size"]
         scores = dict(zip(names, arrays["scores"].T, strict=True))
         sns.stripplot(scores, ax=check, palette=[BLUE, VERMILION, GREY], jitter=False, alpha=0.5)
         draw_intervals(check, np.arange(3) + 0.15, [facts["returns"][arm] for arm in ARMS], color="black", linestyle="")
         outcome = "adopted" if facts["adopted"] else "not adopted"
-        check.set_title(f"the check on fresh seeds: {outcome}\ngain over all data {describe(facts['gain_over_all'], '+')}")
+        check.set_title(
+            f"the check on fresh seeds: {outcome}\ngain over all data {describe(facts['gain_over_all'], '+')}"
+        )
         stages = {f"round {n}": point for n, point in zip(rounds, facts["rounds"], strict=True)} | facts["returns"]
-        table += [{"learner": experiment.learner, "stage": k} | {n: v[n] for n in ("mean", "low", "high")} for k, v in stages.items()]
+        table += [
+            {"learner": experiment.learner, "stage": k} | {n: v[n] for n in ("mean", "low", "high")}
+            for k, v in stages.items()
+        ]
     return figure, as_columns(table)
 
 
 def segments(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure, Table]:
-    figure, rows = panels(f"{source.env}: do masks differ more than retrains do?", len(source.experiments), 2, (5, 3.2), sharey="row")
+    figure, rows = panels(
+        f"{source.env}: do masks differ more than retrains do?", len(source.experiments), 2, (5, 3.2), sharey="row"
+    )
     tables = []
     for row, experiment in zip(rows, source.experiments, strict=True):
         records = records_of(experiment.segments, frames)
@@ -65,7 +74,9 @@ def segments(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure
             axes.bar(range(1, 11), mean, yerr=deviation, color=BLUE if group == "ten masks" else GREY, capsize=2)
             title = f"{experiment.learner}, {group}: policies' means have s.d. {np.nanstd(mean, ddof=1):.3g}"
             axes.set(title=title, xlabel="retrain", ylabel="return (s.d. over episodes)", xticks=range(1, 11))
-            tables.append({"learner": experiment.learner, "group": group, "retrain": range(1, 11), "mean": mean, "sd": deviation})
+            tables.append(
+                {"learner": experiment.learner, "group": group, "retrain": range(1, 11), "mean": mean, "sd": deviation}
+            )
     return figure, stack_tables(tables)
 
 
@@ -87,7 +98,9 @@ def transfer(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure
         draw_intervals(after, [arm], [mean_interval(own.scores)], color=colour)
         table += [{"chosen_by": arm, "steps": int(step), **point} for step, point in zip(steps, points, strict=True)]
         table.append({"chosen_by": arm, "steps": "evaluation", **mean_interval(own.scores)})
-    during.set(title=f"while training, {gail.config.curves.repeats} retrains a line", xlabel="environment steps", ylabel=RETURN)
+    during.set(
+        title=f"while training, {gail.config.curves.repeats} retrains a line", xlabel="environment steps", ylabel=RETURN
+    )
     during.legend(title="snippets chosen by")
     after.set(title="evaluation after training", ylabel=RETURN, xmargin=0.3)
     return figure, as_columns(table)

@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from r2rise.errors import DamagedCacheError, InputError
+from r2rise.errors import ERROR_PREFIX, DamagedCacheError, InputError
 from r2rise.files import remove, write_json
 from r2rise.jobs.environment import claim_gpu, limit_threads
 
@@ -37,8 +37,8 @@ def main(job: str, log: Path, threads: int) -> int:
     except Exception as error:
         logging.exception("the job failed")
         message = f"{job} failed with {type(error).__name__}: {error}. The traceback is in {log}"
-    print(f"r2rise: error: {message}", file=terminal, flush=True)
-    logging.error(message)
+    for stream in (terminal, sys.stderr):
+        print(f"{ERROR_PREFIX}{message}", file=stream, flush=True)
     return 1
 
 

@@ -36,7 +36,10 @@ def rounded(values: np.ndarray) -> list[Any]:
 def _clip(frames: Frames, snippets: Snippets, snippet: int) -> dict[str, Any]:
     picked = snippet_frames(snippets, snippet, MOST_FRAMES if frames.images else MOST_VECTOR_STEPS)
     actions = frames.actions[picked].reshape(len(picked), -1).T[:MOST_DIMENSIONS]
-    clip = {"actions": actions.tolist() if actions.dtype.kind == "i" else rounded(actions), "every": int(np.diff(picked).max(initial=1))}
+    clip = {
+        "actions": actions.tolist() if actions.dtype.kind == "i" else rounded(actions),
+        "every": int(np.diff(picked).max(initial=1)),
+    }
     if not frames.images:
         return clip | {"observations": rounded(frames.observations(picked).T[:MOST_DIMENSIONS])}
     strip, encoded = Image.fromarray(film_strip(frames, picked)), io.BytesIO()

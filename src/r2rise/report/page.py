@@ -51,7 +51,9 @@ def render(graph: Graph) -> str:
     environment.undefined = jinja2.StrictUndefined
     environment.filters.update(describe=describe, number=number, duration=duration)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    installed = {d.name.lower().replace("_", "-"): d.version for n in LIBRARIES for d in importlib.metadata.distributions(name=n)}
+    installed = {
+        d.name.lower().replace("_", "-"): d.version for n in LIBRARIES for d in importlib.metadata.distributions(name=n)
+    }
     return environment.get_template("page.html").render(
         name=graph.config.name,
         sections=sections,
@@ -81,5 +83,9 @@ def _section(experiment: Experiment, snippets: Snippets) -> dict[str, Any]:
             for label, listed in (("Best", episode_order), ("Worst", episode_order[::-1]))
         },
         "curves": archive.load(experiment.curves / "curves.npz")[0]["rows"] if experiment.config.curves.shares else [],
-        "compute": {"retrains": len(seconds), "training": float(seconds[:, 0].sum()), "evaluation": float(seconds[:, 1].sum())},
+        "compute": {
+            "retrains": len(seconds),
+            "training": float(seconds[:, 0].sum()),
+            "evaluation": float(seconds[:, 1].sum()),
+        },
     }
