@@ -54,7 +54,7 @@ def test_shipped_experts_play_well(env, episodes, least):
 @needs_samples
 def test_an_old_sb3_zip_scores_what_it_should():
     simulator = make_simulator(Task("LunarLander-v3"))
-    operator = load.as_operator(*load.load_sb3_zip(SAMPLES / "rl-zoo" / "LunarLander-v2.zip", simulator), greedy=False)
+    operator = load.as_operator(*load.load_sb3_zip(SAMPLES / "rl-zoo" / "LunarLander-v2.zip", simulator), greedy=True)
     assert mean_return(simulator, operator, 30) == pytest.approx(245, abs=35)
 
 

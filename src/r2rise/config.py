@@ -100,7 +100,7 @@ class Expert(Section):
 class Record(Section):
     episodes: Count = 20
     frames: Count | None = None
-    greedy: bool = False
+    greedy: bool | None = None
     seed: Natural = 0
     planted_share: Share = 0.0
     planted_operator: Annotated[str, _one_of_or_import_path(*BUILT_IN_OPERATORS)] = "contrary"

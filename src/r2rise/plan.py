@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from r2rise import costs, shards
-from r2rise.config import BC, IMPORT_PATH
+from r2rise.config import BC, IMPORT_PATH, Record
 from r2rise.experts import recipe
 from r2rise.paths import Node
 from r2rise.study import Study, task_for
@@ -34,8 +34,9 @@ class Source:
         )
         given = self.config.random_actions
         self.random_actions = given if given is not None else 0.1 if self.facts.game else 0.0
-        paper_length = 1000 if self.facts.game else None
-        self.record = self.config.record.model_copy(update={"frames": self.config.record.frames or paper_length})
+        # Atari is recorded as in the paper.
+        unset = {"frames": 1000, "greedy": False} if self.facts.game else {"greedy": True}
+        self.record = Record(**unset | self.config.record.model_dump(exclude_none=True))
 
     def code(self, *names: str | None) -> list[str]:
         return [self.facts.digests[name] for name in names if name in self.facts.digests]
@@ -78,7 +79,7 @@ class Source:
     def demos(self) -> Node:
         config = self.config
         if config.demos:
-            settings = {"content": self.code(config.demos), "action_scale": config.action_scale}
+            settings: dict[str, Any] = {"content": self.code(config.demos), "action_scale": config.action_scale}
             return Node("imported", self.env, settings | {"env": self.identity})
         policy = config.expert.policy or ""
         settings = {

@@ -158,7 +158,7 @@ def _code_digests(config: Config, task: Task) -> dict[str, str]:
         "record.planted_operator": [config.record.planted_operator],
         "expert.policy": list(filter(IMPORT_PATH.fullmatch, [config.expert.policy or ""])),
     }
-    digests = {}
+    digests: dict[str, str] = {}
     for key, paths in named.items():
         try:
             digests |= {path: usercode.digest(path) for path in paths if ":" in path}

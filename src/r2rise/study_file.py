@@ -29,7 +29,7 @@ def narrowed(config: Config, env: str, learner: str | None = None) -> Config:
     """The config with the overrides for an environment, or for one learner in it, applied in order."""
     settings = config.model_dump(exclude={"overrides"})
     for override in config.overrides:
-        if env in (override.env or [env]) and learner in (override.learner or [learner]):
+        if env in (override.env or [env]) and (not override.learner or learner in override.learner):
             _merge(settings, override.set)
     return _validated(settings, "overrides.set.")
 

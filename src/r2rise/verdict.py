@@ -16,7 +16,7 @@ NOISY = 0.7
 def judge_map(
     found: Map, snippets: Snippets, random_play: np.ndarray, one_mask: np.ndarray, level: int
 ) -> dict[str, Any]:
-    """`random_play` has episode returns of random actions; `one_mask` has mean returns of retrains on one mask of `level`."""
+    """`random_play` has random actions' episode returns; `one_mask` the scores of retrains on one mask of `level`."""
     facts = found.facts
     held_out = facts["held_out"][facts["estimator"]]
     policies, chance = mean_interval(found.returns), mean_interval(random_play)
@@ -76,8 +76,8 @@ def _why_no_signal(retrains: int, spread: dict[str, Any]) -> dict[str, str]:
             "higher level."
         )
     problems["budget"] = (
-        f"{retrains} masks can only detect a correlation above about {min(1, 2 / np.sqrt(retrains)):.2f}. Four times as "
-        "many halve that, and the cached ones are reused."
+        f"{retrains} masks can only detect a correlation above about {min(1, 2 / np.sqrt(retrains)):.2f}. Four times "
+        "as many halve that, and the cached ones are reused."
     )
     return problems
 

@@ -88,7 +88,7 @@ def diffusion_policy_zarr(path, episodes):
     arrays = {
         "data/state": flat["obs"],
         "data/action": flat["actions"],
-        "data/keypoint": np.zeros((sum(LENGTHS), 9, 2)),
+        "data/keypoint": np.ones((sum(LENGTHS), 9, 2)),
     }
     for name, values in (arrays | {"meta/episode_ends": np.cumsum(LENGTHS)}).items():
         group.create_array(name, data=values)
@@ -239,6 +239,10 @@ def test_actions_in_other_units(tmp_path):
 
 
 def test_a_store_that_lost_a_chunk_is_refused(tmp_path):
+    diffusion_policy_zarr(tmp_path / "z", episodes_of(Task(REACH)))
+    (tmp_path / "z" / "data" / "state" / "0.0").unlink()
+    with pytest.raises(InputError, match="data/state lacks chunks"):
+        read(tmp_path / "z", Task(REACH))
     own_store(tmp_path / "s", episodes_of(Task(REACH)))
     shutil.rmtree(tmp_path / "s" / "observations" / "c")
     with pytest.raises(InputError, match="checksum"):

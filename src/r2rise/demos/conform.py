@@ -73,9 +73,10 @@ def _require(fine: np.ndarray, complaint: str) -> None:
 
 
 def _actions(actions: np.ndarray, space: ActionSpace, task: Task, scale: str | None) -> np.ndarray:
-    if np.prod(actions.shape[1:]) != np.prod(space.shape):
+    shape = space.shape or ()
+    if np.prod(actions.shape[1:]) != np.prod(shape):
         raise InputError(f"its actions have shape {actions.shape[1:]}, but {task.id} takes {space}. Check `env`.")
-    actions = actions.reshape(-1, *space.shape)
+    actions = actions.reshape(-1, *shape)
     if isinstance(space, spaces.Discrete):
         _require(np.isin(actions, range(space.n)), f"the action is not one of {task.id}'s {space}. Check `env`.")
         return actions.astype(np.int64)
@@ -94,7 +95,7 @@ def _actions(actions: np.ndarray, space: ActionSpace, task: Task, scale: str | N
 
 def _observations(raw: Any, encoder: Encoder, task: Task) -> np.ndarray:
     if hasattr(raw, "shape"):
-        parts = {None: raw}
+        parts: dict[Any, Any] = {None: raw}
     elif None in encoder.parts:
         parts = {key: _part(raw, key) for key in task.observation_keys or _only_fitting_key(raw, encoder, task)}
     else:

@@ -119,8 +119,25 @@ def _open_zarr(path: Path) -> tuple[str, Iterator[Episode]]:
         limits.require_array_fits(array.shape, array.dtype)
         if "pickle" in str(array.metadata.to_dict()).lower():
             raise InputError(f"{array.path} is stored as a pickle, which could run code. Save it as plain numbers.")
+        _require_whole_chunks(path / array.path, array)
     others = {name: array for name, array in arrays.items() if name not in (*ACTIONS, *REWARDS, "episode_ends")}
     return "diffusion_policy Zarr", _flat(arrays | {"obs": others})
+
+
+def _require_whole_chunks(folder: Path, array: Any) -> None:
+    """Zarr reads a lost chunk as zeros, and Blosc reads on past the end of a cut one."""
+    if array.dtype.kind == "f" and array.basename not in REWARDS and array.nchunks_initialized < array.nchunks:
+        raise InputError(
+            f"{array.path} lacks chunks, so it may be truncated: copy it again. If they are really all zeros, "
+            "save it with write_empty_chunks=True."
+        )
+    if array.shards is None and ["blosc" in repr(codec).lower() for codec in array.compressors] == [True]:
+        for file in folder.rglob("[0-9]*"):
+            if file.is_file():
+                with file.open("rb") as stream:
+                    declared = int.from_bytes(stream.read(16)[12:], "little")
+                if declared != file.stat().st_size:
+                    raise InputError(f"{file} is truncated. Copy it again.")
 
 
 class _Npz(Mapping[str, np.ndarray]):

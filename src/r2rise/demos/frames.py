@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import zlib
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -106,7 +107,7 @@ def unpack(episodes: Iterable[Episode], folder: Path) -> None:
                     column.append(parts[name])
     arrays = {name: np.concatenate(column) for name, column in columns.items() if column}
     arrays["episode_ends"] = np.cumsum([len(actions) for actions in columns["actions"]])
-    digest = value_digest([checksum, zlib.crc32(arrays["actions"]), zlib.crc32(arrays["episode_ends"])])
+    digest = value_digest([checksum, zlib.crc32(arrays["actions"].data), zlib.crc32(arrays["episode_ends"].data)])
     archive.save(
         folder / INDEX, {"shape": episode.observations.shape[1:], "crc32": checksum, "digest": digest}, **arrays
     )
@@ -117,9 +118,7 @@ def _distinct_planes(observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.ascontiguousarray(observations), np.arange(len(observations))
     frames, channels = observations.shape[:2]
     new = np.ones((frames, channels), bool)
-    shifted = np.array(
-        [np.array_equal(a[1:], b[:-1]) for a, b in zip(observations, observations[1:], strict=False)], bool
-    )
+    shifted = np.array([np.array_equal(a[1:], b[:-1]) for a, b in pairwise(observations)], bool)
     new[1:][shifted, :-1] = False
     last = np.cumsum(new.sum(axis=1))
     return np.ascontiguousarray(observations[new]), last[:, None] - channels + np.arange(channels)

@@ -30,7 +30,12 @@ def record(
             longest = max(longest, len(episode.actions))
             if len(episode.actions) >= (settings.frames or 1):
                 kept += 1
-                logging.info("episode %d: %d frames, return %.1f", kept, len(episode.actions), np.sum(episode.rewards))
+                logging.info(
+                    "episode %d: %d frames, return %.1f",
+                    kept,
+                    len(episode.actions),
+                    np.sum(np.asarray(episode.rewards)),
+                )
                 yield episode
                 if kept == settings.episodes:
                     return
@@ -71,7 +76,7 @@ def _play(
             actions[handed] = second(observations[handed])
         step = simulator.step(slots, actions)
         over = step.terminated | step.truncated | (time + 1 == settings.frames)
-        for row, slot in enumerate(slots):
+        for row, slot in enumerate(slots.tolist()):
             steps[slot].append((observations[row], actions[row], step.rewards[row], handed[row]))
             if over[row]:
                 endings[slot] = (step.observations[row], bool(step.terminated[row]))

@@ -91,11 +91,12 @@ def as_operator(policy: ActorCriticPolicy, statistics: Statistics | None, *, gre
 def load_callable(path: str, simulator: Simulator) -> Operator:
     """A user's function of one observation, in the environment's own layout."""
     function, space = usercode.load(path), simulator.action_space
+    shape = space.shape or ()
 
     def act(observations: np.ndarray) -> np.ndarray:
         actions = np.array([function(observation) for observation in simulator.encoder.decode_steps(observations)])
-        if actions.size == len(observations) * np.prod(space.shape) and np.isfinite(actions).all():
-            actions = actions.reshape(-1, *space.shape)
+        if actions.size == len(observations) * np.prod(shape) and np.isfinite(actions).all():
+            actions = actions.reshape(-1, *shape)
             if isinstance(space, spaces.Box):
                 return actions.clip(space.low, space.high).astype(space.dtype)
             if np.isin(actions, range(space.n)).all():

@@ -89,11 +89,11 @@ def transfer(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure
     for i, (arm, colour) in enumerate(zip(arms, colours, strict=True)):
         own = records[i :: len(arms)]
         own = own[own.succeeded]
-        steps = own.curves[0, :, 0] if len(own) else []
+        steps = own.curves[0, :, 0] if len(own) else np.zeros(0)
         points = [mean_interval(own.curves[:, k, 1]) for k in range(len(steps))]
         mean, low, high = (np.array([point[key] for point in points], float) for key in ("mean", "low", "high"))  # type: ignore[literal-required]
         known = ~np.isnan(mean)
-        during.plot(np.array(steps)[known], mean[known], label=arm, color=colour, marker=".")
+        during.plot(steps[known], mean[known], label=arm, color=colour, marker=".")
         during.fill_between(steps, low, high, color=colour, alpha=0.12, linewidth=0)
         draw_intervals(after, [arm], [mean_interval(own.scores)], color=colour)
         table += [{"chosen_by": arm, "steps": int(step), **point} for step, point in zip(steps, points, strict=True)]

@@ -37,8 +37,8 @@ def main(job: str, log: Path, threads: int) -> int:
     except Exception as error:
         logging.exception("the job failed")
         message = f"{job} failed with {type(error).__name__}: {error}. The traceback is in {log}"
-    for stream in (terminal, sys.stderr):
-        print(f"{ERROR_PREFIX}{message}", file=stream, flush=True)
+    for place in (terminal, sys.stderr):
+        print(f"{ERROR_PREFIX}{message}", file=place, flush=True)
     return 1
 
 

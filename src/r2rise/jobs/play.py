@@ -48,7 +48,7 @@ def retrain_masks(step: Step, part: str, threads: int) -> None:
 def play_at_random(step: Step, part: str, threads: int) -> None:
     source: Source = step.owner
     simulator = make_simulator(source.evaluation_task, threads)
-    width = int(np.prod(simulator.action_space.shape))
+    width = int(np.prod(simulator.action_space.shape or ()))
     idle = OnePolicy(lambda observations: np.zeros((len(observations), width), np.float32))
     seeds = np.array([[seed_for("random play", k) for k in range(source.config.episodes)]])
     archive.save(step.node / "returns.npz", returns=evaluate(idle, simulator, seeds, random_actions=1).returns[0])

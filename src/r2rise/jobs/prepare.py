@@ -39,7 +39,7 @@ def record_demos(step: Step, part: str, threads: int) -> None:
         loaded = (
             load.load_sb3_zip(Path(policy), simulator) if policy else load.load_trained(source.expert_file, simulator)
         )
-        expert = load.as_operator(*loaded, greedy=settings.greedy)
+        expert = load.as_operator(*loaded, greedy=bool(settings.greedy))
     if settings.planted_operator in BUILT_IN_OPERATORS:
         second = second_operator(simulator, expert, settings)
     else:

@@ -124,7 +124,7 @@ class Gail:
             **settings.model_dump(include={"n_steps", "batch_size", "n_epochs", "gamma", "ent_coef"}),
         )
         trainer = GAIL(
-            demonstrations=None,
+            demonstrations=None,  # type: ignore[arg-type]
             demo_batch_size=settings.demo_batch_size,
             venv=env,
             gen_algo=ppo,

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 from imitation.algorithms.bc import BC
+from imitation.data.types import TransitionMapping
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import NatureCNN
 
@@ -69,7 +70,7 @@ class _Batches:
     picks: np.ndarray
     standardise: training.Transform
 
-    def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
+    def __iter__(self) -> Iterator[TransitionMapping]:
         frames = self.learner.problem.frames
         for batch in self.picks:
             observations = self.standardise(frames.observations(batch))

@@ -1,6 +1,7 @@
 """The parts of behavioural cloning that every network shares."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,9 +25,9 @@ class Adam:
 
     @torch.no_grad()
     def step(self, gradients: Sequence[torch.Tensor]) -> None:
-        state = (self.parameters, list(gradients), self.means, self.squares, [], self.counts)
+        state: tuple[Any, ...] = (self.parameters, list(gradients), self.means, self.squares, [], self.counts)
         fixed = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0, "amsgrad": False, "maximize": False}
-        adam(*state, lr=next(self.rates), fused=True, **fixed)  # type: ignore[arg-type]
+        adam(*state, lr=next(self.rates), fused=True, **fixed)  # type: ignore[arg-type, misc]
 
 
 def learning_rates(lr: float, schedule: str, steps: int) -> list[float]:

@@ -34,7 +34,8 @@ def config_text(config: Config) -> str:
 
 
 def render(graph: Graph) -> str:
-    sources, sections = [], []
+    sources: list[dict[str, Any]] = []
+    sections = []
     for source in graph.sources:
         frames, snippets = open_demos(source)
         own = [_section(experiment, snippets) | {"source": len(sources)} for experiment in source.experiments]

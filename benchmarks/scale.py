@@ -1,0 +1,75 @@
+"""Time and memory of each stage, at the paper's size and at ten times it.
+
+Breakout is recorded and retrained for real. The map's 2,500 and 25,000 retrain records are synthetic.
+"""
+
+import contextlib
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from benchmarks.harness import published, run, say, study
+from r2rise.jobs.prepare import open_demos
+from r2rise.plan import Experiment
+from r2rise.records import Records
+
+
+def stage(name: str, *targets: Path) -> None:
+    """A job's own memory leaves out pages that it shares with others, which are the frames and the libraries."""
+    own, done = 0, threading.Event()
+
+    def watch() -> None:
+        nonlocal own
+        while not done.wait(0.05):
+            with contextlib.suppress(psutil.Error):
+                own = max(
+                    [own, *(p.memory_info().rss - p.memory_info().shared for p in psutil.Process().children(True))]
+                )
+
+    threading.Thread(target=watch).start()
+    try:
+        usage = run(*targets)
+    finally:
+        done.set()
+    say(name, f"{usage.seconds:.1f} s", f"{own / 1e9:.2f} GB own", f"{usage.gigabytes:.2f} GB with shared pages")
+
+
+def invent_records(experiment: Experiment) -> None:
+    frames, snippets = open_demos(experiment.source)
+    rng, size = np.random.default_rng(0), 25
+    for batch in experiment.random:
+        for first in range(0, batch.count, size):
+            masks = rng.random((size, len(snippets)), np.float32) > batch.options["level"] / 100
+            rest = (np.zeros((size, 20), bool), np.full(size, ""), np.ones((size, 2)), np.zeros((size, 0, 2)))
+            records = Records(masks, rng.random(masks.shape, np.float32), rng.normal(size=(size, 20)), *rest)
+            records.save(batch.node / f"{first}-{first + size}.npz", first=first, demos=frames.digest)
+
+
+def measure(times: int) -> None:
+    say(f"{20_000 * times:,} frames, {2000 * times:,} snippets, {2500 * times:,} records")
+    base = {"env": "BreakoutNoFrameskip-v4", "bc": {"steps": 200}, "episodes": 2, "controls": 0, "device": "cpu"}
+    base |= {"curves": {"shares": []}, "curation": {"budget": 0}}
+    (recorded,) = study(**base, record={"episodes": 20 * times}).sources
+    stage("record", *recorded.unpacked)
+    base["demos"] = str(recorded.demos / "demos.zarr")
+    graph = study(**base, masks=2)
+    stage("import the store", *graph.sources[0].unpacked)
+    stage("retrain, 200 updates of the Nature CNN", graph.experiments[0].random[0].node / "0-1.npz")
+    graph = study(**base, masks=100 * times, levels=[10, 30, 50, 70, 90], seeds=[1, 2, 3, 4, 5])
+    invent_records(graph.experiments[0])
+    time.sleep(2)
+    stage("reduce to a map", *published(graph, "importance.csv"))
+    stage("figures", *published(graph, "maps.png"), *published(graph, "frames.png"))
+    stage("report", *published(graph, "report.html"))
+    say("report's size", f"{published(graph, 'report.html')[0].stat().st_size / 1e6:.1f} MB")
+
+
+if __name__ == "__main__":
+    for times in map(int, sys.argv[1:] or (1, 10)):
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            measure(times)
