@@ -1,12 +1,14 @@
 """Running the workflow as users do, and timing it."""
 
+import contextlib
+import itertools
 import json
-import os
-import subprocess
 import sys
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import psutil
 
 from r2rise.graph import Graph
 from r2rise.study import load_study
@@ -17,19 +19,27 @@ CORES = 2
 
 class Usage(NamedTuple):
     seconds: float
-    cpu_seconds: float
-    # Of the largest process, shared pages included.
+    percent_busy: float
+    # Of the largest job, sampled five times a second: in all, and without the mapped files that jobs share.
     gigabytes: float
+    own_gigabytes: float
 
 
 def timed(*command: object) -> Usage:
-    started = time.perf_counter()
+    started, peaks = time.perf_counter(), [0, 0]
+    psutil.cpu_percent()
     with Path("output.txt").open("w") as log:
-        process = subprocess.Popen([sys.executable, *map(str, command)], stdout=log, stderr=log)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+        process = psutil.Popen([sys.executable, *map(str, command)], stdout=log, stderr=log)
+    for tick in itertools.count():
+        if process.poll() is not None:
+            break
+        with contextlib.suppress(psutil.Error):
+            for memory in (child.memory_info() for child in process.children(recursive=True)) if tick % 20 == 0 else ():
+                peaks = [max(peaks[0], memory.rss), max(peaks[1], memory.rss - memory.shared)]
+        time.sleep(0.01)
+    if process.returncode:
         sys.exit(Path("output.txt").read_text())
-    return Usage(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6)
+    return Usage(time.perf_counter() - started, psutil.cpu_percent(), *(peak / 1e9 for peak in peaks))
 
 
 def run(*targets: object) -> Usage:

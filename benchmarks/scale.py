@@ -6,12 +6,9 @@ Breakout is recorded and retrained for real. The map's 2,500 and 25,000 retrain 
 import contextlib
 import sys
 import tempfile
-import threading
-import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from benchmarks.harness import published, run, say, study
 from r2rise.jobs.prepare import open_demos
@@ -20,23 +17,8 @@ from r2rise.records import Records
 
 
 def stage(name: str, *targets: Path) -> None:
-    """A job's own memory leaves out pages that it shares with others, which are the frames and the libraries."""
-    own, done = 0, threading.Event()
-
-    def watch() -> None:
-        nonlocal own
-        while not done.wait(0.05):
-            with contextlib.suppress(psutil.Error):
-                own = max(
-                    [own, *(p.memory_info().rss - p.memory_info().shared for p in psutil.Process().children(True))]
-                )
-
-    threading.Thread(target=watch).start()
-    try:
-        usage = run(*targets)
-    finally:
-        done.set()
-    say(name, f"{usage.seconds:.1f} s", f"{own / 1e9:.2f} GB own", f"{usage.gigabytes:.2f} GB with shared pages")
+    usage = run(*targets)
+    say(name, f"{usage.seconds:.1f} s", f"{usage.own_gigabytes:.2f} GB own", f"{usage.gigabytes:.2f} GB with shared")
 
 
 def invent_records(experiment: Experiment) -> None:
@@ -62,7 +44,6 @@ def measure(times: int) -> None:
     stage("retrain, 200 updates of the Nature CNN", graph.experiments[0].random[0].node / "0-1.npz")
     graph = study(**base, masks=100 * times, levels=[10, 30, 50, 70, 90], seeds=[1, 2, 3, 4, 5])
     invent_records(graph.experiments[0])
-    time.sleep(2)
     stage("reduce to a map", *published(graph, "importance.csv"))
     stage("figures", *published(graph, "maps.png"), *published(graph, "frames.png"))
     stage("report", *published(graph, "report.html"))

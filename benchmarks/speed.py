@@ -166,7 +166,7 @@ def default() -> None:
     say(
         "Default study",
         f"{usage.seconds:.0f} s",
-        f"{usage.cpu_seconds / usage.seconds:.2f} cores busy",
+        f"cores {usage.percent_busy:.0f}% busy",
         f"{retraining / CORES / usage.seconds:.0%} of it retraining",
     )
     say("Nothing to do", f"{timed(*command).seconds:.1f} s")

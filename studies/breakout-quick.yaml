@@ -2,7 +2,8 @@
 env: BreakoutNoFrameskip-v4
 bc:
   network: compact
-  steps: 4000
+  steps: 2000
+  lr: 0.003
 masks: 16
 controls: 0
 curves:

@@ -13,7 +13,10 @@ paper_figures: true
 overrides:
   - env: [BreakoutNoFrameskip-v4, BeamRiderNoFrameskip-v4]
     set:
-      bc: {network: compact, steps: 4000}
+      bc: {network: compact, steps: 2000, lr: 0.003}
+      # Figure 3 has the same control.
+      controls: 0
+      curves: {repeats: 2}
       gail:
         steps: 32768
         encoder: expert
@@ -23,13 +26,11 @@ overrides:
         gamma: 0.9
         ent_coef: 0.01
         demo_batch_size: 256
-        discriminator_updates: 4
   - env: [BreakoutNoFrameskip-v4, BeamRiderNoFrameskip-v4]
     learner: gail
     set:
-      masks: 20
-      controls: 0
-      curves: {shares: [10, 50], repeats: 2}
+      masks: 16
+      curves: {shares: [10, 50]}
   - env: Pendulum-v1
     set:
       expert: {steps: 150000, ppo: {gamma: 0.95, learning_rate: 0.002}}

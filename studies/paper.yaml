@@ -23,7 +23,6 @@ gail:
   gamma: 0.9
   ent_coef: 0.01
   demo_batch_size: 256
-  discriminator_updates: 4
 
 masks: 100
 levels: [10, 30, 50, 70, 90]

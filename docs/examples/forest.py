@@ -1,6 +1,6 @@
 import numpy as np
 from gymnasium import spaces
-from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 
 class Forest:
@@ -8,7 +8,7 @@ class Forest:
 
     def __init__(self, observation_space, action_space, seed, trees=10):
         self.discrete = isinstance(action_space, spaces.Discrete)
-        kind = ExtraTreesClassifier if self.discrete else ExtraTreesRegressor
+        kind = RandomForestClassifier if self.discrete else RandomForestRegressor
         self.model = kind(n_estimators=trees, min_samples_leaf=5, random_state=seed)
 
     def fit(self, observations, actions):

@@ -7,7 +7,7 @@ from typing import Any
 from r2rise.files import files_in
 from r2rise.study import EnvStudy
 
-STARTUP_SECONDS = 2.0
+STARTUP_SECONDS = 0.3
 
 
 def episode_seconds(env: EnvStudy) -> float:

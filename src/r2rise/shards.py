@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-# A job pays seconds to start, and a kill loses all of it.
-SHORTEST_JOB_SECONDS = 2
+# Below this, starting a job costs more than sharing the work saves.
+SHORTEST_JOB_SECONDS = 1
 
 
 class Shard(NamedTuple):

@@ -7,6 +7,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from r2rise.errors import InputError
@@ -18,14 +19,18 @@ LIBRARY_FOLDERS.add(Path(__file__).parent)
 
 def search_in(folders: list[str]) -> None:
     sys.path.extend(folder for folder in folders if folder not in sys.path)
+
+
+def import_module(name: str) -> ModuleType:
     # Python trusts bytecode whose source has the same size and second, which would hide a quick edit.
     sys.dont_write_bytecode = True
+    return importlib.import_module(name)
 
 
 def load(path: str) -> Any:
     module, _, name = path.partition(":")
     try:
-        return getattr(importlib.import_module(module), name)
+        return getattr(import_module(module), name)
     except (ImportError, AttributeError) as error:
         raise InputError(f"cannot load {path}: {error}. Check the name, and that its imports are installed.") from error
 

@@ -1,5 +1,6 @@
 """What the Snakefile needs: the checked study, each rule's inputs and resources, and the run's messages."""
 
+import contextlib
 import re
 import shlex
 import sys
@@ -13,6 +14,7 @@ from r2rise import costs, publish
 from r2rise.errors import ERROR_PREFIX, InputError
 from r2rise.frozen import freeze, thaw
 from r2rise.graph import Graph, Step
+from r2rise.jobs.warm import warm_process
 from r2rise.lock import lock_results
 from r2rise.paths import CACHE, folder_name
 from r2rise.plan import Batch
@@ -38,6 +40,7 @@ class Wiring:
     def __init__(self, workflow: Any, project: Path) -> None:
         _quote_paths_for_the_shell()
         self.workflow = workflow
+        self.running = contextlib.ExitStack()
         self.covers: dict[Batch, list[Path]] = {}
         try:
             self.graph = Graph(self._start(project) if workflow.is_main_process else thaw())
@@ -118,14 +121,18 @@ class Wiring:
         folders = [self.graph.folder / folder_name(env) for env in self.graph.config.env]
         self.graph.folder.mkdir(exist_ok=True)
         publish.withdraw_stale(self.graph.published, folders)
+        # Forking after such imports is only safe on Linux, and under conda jobs have another Python.
+        if sys.platform == "linux" and not self.on_cluster and not self.workflow.deployment_settings.deployment_method:
+            self.running.enter_context(warm_process())
         self.progress.start()
+        self.running.callback(self.progress.stop)
 
     def on_success(self) -> None:
-        self.progress.stop()
+        self.running.close()
         print(closing_message(self.graph), file=sys.stderr)
 
     def on_error(self) -> None:
-        self.progress.stop()
+        self.running.close()
         print(
             failure_message([Path(log) for job in self.workflow.scheduler.failed for log in job.log]), file=sys.stderr
         )

@@ -78,7 +78,7 @@ def test_a_study_finds_the_bad_operator_and_hands_back_a_better_dataset(tmp_path
 def test_the_docs_scikit_learn_learner_and_clean_data_left_whole(tmp_path):
     example = ROOT / "docs" / "examples" / "forest.py"
     assert example.read_text() in (ROOT / "docs" / "extending.md").read_text()
-    folder = Folder(tmp_path, learners=["forest:Forest"], learner_kwargs={"forest:Forest": {"trees": 3}}, masks=10)
+    folder = Folder(tmp_path, learners=["forest:Forest"], learner_kwargs={"forest:Forest": {"trees": 5}}, masks=10)
     folder.settings |= {"curation": {"budget": 40}, "curves": {"shares": [50], "repeats": 1}}
     shutil.copy(example, tmp_path)
     np.savez(tmp_path / "demos.npz", **flat_arrays(play(Task(REACH), towards_zero, 30)))

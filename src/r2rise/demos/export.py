@@ -118,6 +118,6 @@ def _write_minari(folder: Path, runs: list[Episode], simulator: Simulator, task:
     folder.mkdir()
     # A spec is given only when it alone rebuilds the environment. JPEG would alter the images.
     spec = task.spec if task.is_plain and not task.game and not task.observation_keys else None
-    storage = MinariStorage.new(folder / "data", space, simulator.action_space, spec, jpeg_encoding=False)
+    storage = MinariStorage.new(folder.resolve() / "data", space, simulator.action_space, spec, jpeg_encoding=False)
     storage.update_metadata({"dataset_id": "r2rise/curated-v0", "minari_version": minari.__version__})
     storage.update_episodes(map(buffer, runs))

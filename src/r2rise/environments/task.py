@@ -1,7 +1,6 @@
 """What identifies an environment, and building it in Gymnasium."""
 
 import dataclasses
-import importlib
 from typing import Any
 
 import ale_py
@@ -32,7 +31,7 @@ class Task:
         module, _, name = self.id.rpartition(":")
         try:
             if module:
-                importlib.import_module(module)
+                usercode.import_module(module)
             return gym.spec(name)
         except (gym.error.Error, ImportError) as error:
             raise InputError(

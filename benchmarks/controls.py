@@ -1,0 +1,34 @@
+"""Does GAIL learn from the demonstrations? Its return from an expert's, and from random play's."""
+
+import contextlib
+import sys
+import tempfile
+
+import yaml
+
+from benchmarks.harness import ROOT, run, say, study
+from r2rise.demos.frames import Frames
+from r2rise.stats import describe, mean_interval
+from r2rise.trials import records_of
+
+SETTINGS = yaml.safe_load((ROOT / "studies" / "paper-workstation.yaml").read_text())
+# Random play does not last 1,000 frames of Breakout, so its episodes are shorter and more.
+RANDOM = {"planted_share": 1, "planted_operator": "random", "frames": 100, "episodes": 40}
+
+
+def control(env: str) -> None:
+    returns = []
+    for record in ({}, RANDOM):
+        overrides = [*SETTINGS["overrides"], {"set": {"masks": 4, "record": record}}]
+        graph = study(**SETTINGS | {"overrides": overrides})
+        (gail,) = (each for each in graph.experiments if (each.source.env, each.learner) == (env, "gail"))
+        run(gail.map / "map.npz")
+        returns.append(mean_interval(records_of(gail.random[0], Frames(gail.source.demos.folder)).scores))
+    say(env, *map(describe, returns))
+
+
+if __name__ == "__main__":
+    say("environment", "expert demonstrations", "random demonstrations")
+    for env in sys.argv[1:] or SETTINGS["env"]:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            control(env)

@@ -1,0 +1,98 @@
+"""A process that imports the heavy libraries once for a local run, and forks each job from itself.
+
+Importing torch takes longer than many jobs do. The process lasts as long as the run, and a job as long as its command.
+"""
+
+import contextlib
+import gc
+import importlib
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+
+from r2rise.jobs import WARM_ADDRESS
+from r2rise.jobs.environment import limit_threads
+
+# What jobs import only once they run. Users' own code is never imported here: it may start threads, or CUDA.
+LATE_IMPORTS = {
+    "prepare.record_demos": ["r2rise.experts.load"],
+    "present.draw_figure": ["r2rise.figures.maps", "r2rise.figures.returns"],
+    "bc": ["r2rise.learners.mlp", "r2rise.learners.cnn"],
+    "gail": ["r2rise.learners.gail", "torch._dynamo"],
+    "imitation_bc": ["r2rise.learners.imitation_bc", "torch._dynamo"],
+}
+
+
+@contextlib.contextmanager
+def warm_process() -> Iterator[None]:
+    """Jobs that start inside this block use it. Without it, each imports what it needs by itself."""
+    with tempfile.TemporaryDirectory(prefix="r2rise-") as private:
+        with socket.socket(socket.AF_UNIX) as listener, contextlib.suppress(OSError):  # a socket's path must be short
+            listener.bind(f"{private}/jobs")
+            listener.listen(1024)
+            command = [sys.executable, "-P", "-m", __name__, str(listener.fileno())]
+            process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, pass_fds=[listener.fileno()]
+            )
+            os.environ[WARM_ADDRESS] = f"{private}/jobs"
+        try:
+            yield
+        finally:
+            if os.environ.pop(WARM_ADDRESS, None):
+                process.kill()
+                process.communicate()
+
+
+def _serve(listener: socket.socket) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    limit_threads()
+    gc.disable()  # imports make no garbage, and looking for it takes a fifth of their time
+    from r2rise.frozen import thaw
+    from r2rise.graph import Graph
+    from r2rise.jobs.execute import execute
+
+    graph = Graph(thaw())
+    steps = {str(folder): step for folder, step in graph.steps.items()}
+    # Standard input closes when the run ends, however it ends.
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+        connection, _ = listener.accept()
+        message, terminal, _, _ = socket.recv_fds(connection, 4096, 1)
+        if not message:
+            continue
+        job, log, threads = message.decode().split("\0")
+        key = steps[log.rpartition("/")[0]].owner.experiment.learner if job == "play.retrain_masks" else job
+        for module in [f"r2rise.jobs.{job.partition('.')[0]}", *LATE_IMPORTS.get(key, [])]:
+            with contextlib.suppress(ImportError):  # the job will meet it again, and report it
+                importlib.import_module(module)
+        gc.freeze()
+        if os.fork() == 0:
+            try:
+                gc.enable()
+                listener.close()
+                os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+                os.dup2(terminal[0], 2)
+                threading.Thread(target=_end_with, args=(connection,), daemon=True).start()
+                connection.send(bytes([execute(graph, job, log, threads)]))
+            finally:
+                os._exit(0)
+        connection.close()
+        os.close(terminal[0])
+        with contextlib.suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+
+
+def _end_with(connection: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        connection.recv(1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    _serve(socket.socket(fileno=int(sys.argv[1])))
