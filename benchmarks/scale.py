@@ -36,7 +36,7 @@ def measure(times: int) -> None:
     say(f"{20_000 * times:,} frames, {2000 * times:,} snippets, {2500 * times:,} records")
     base = {"env": "BreakoutNoFrameskip-v4", "bc": {"steps": 200}, "episodes": 2, "controls": 0, "device": "cpu"}
     base |= {"curves": {"shares": []}, "curation": {"budget": 0}}
-    (recorded,) = study(**base, record={"episodes": 20 * times}).sources
+    (recorded,) = study(**base, record={"episodes": 40 * times, "frames": 500}).sources
     stage("record", *recorded.unpacked)
     base["demos"] = str(recorded.demos / "demos.zarr")
     graph = study(**base, masks=2)

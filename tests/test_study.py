@@ -1,4 +1,6 @@
+import contextlib
 import importlib.util
+import os
 import re
 
 import pytest
@@ -6,7 +8,7 @@ import yaml
 from helpers import ROOT
 from pydantic import BaseModel
 
-from r2rise import usercode
+from r2rise import frozen, usercode
 from r2rise.config import Config
 from r2rise.errors import InputError
 from r2rise.graph import Graph
@@ -64,6 +66,15 @@ def test_a_mistake_is_named_with_its_fix(load, text, message):
 def test_files_as_people_type_them(load):
     typed = load('\ufeffenv: CartPole-v1\r\nlevels: 30\r\nbc: {lr: 1e-3, steps: "50"}\r\nrecord:\r\n').config
     assert typed == Config(name="mine", env=["CartPole-v1"], levels=[30], bc={"lr": 0.001, "steps": 50})
+
+
+def test_keyword_arguments_keep_their_types_all_the_way_to_a_job(load, monkeypatch):
+    monkeypatch.setenv(frozen.VARIABLE, "")
+    text = "env: Pendulum-v1\nlearners: toy:Linear\nlearner_kwargs: {toy:Linear: {ridge: 1e-3, weights: {0: .inf}}}"
+    frozen.freeze(load(text, env_kwargs={"g": "5.5"}), current=False)
+    config = frozen.thaw().config
+    assert config.env_kwargs == {"g": 5.5}
+    assert config.learner_kwargs == {"toy:Linear": {"ridge": 0.001, "weights": {0: float("inf")}}}
 
 
 def test_the_default_study_does_not_leak_into_another(load):
@@ -135,9 +146,6 @@ def test_editing_an_imported_helper_changes_the_digest(tmp_path):
 
 
 def test_jobs_spread_over_the_gpus(tmp_path, monkeypatch):
-    import contextlib
-    import os
-
     claimed = []
     with contextlib.ExitStack() as jobs:
         for device in ["auto"] * 4 + ["cpu"]:

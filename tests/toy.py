@@ -12,7 +12,7 @@ from gymnasium import spaces
 class Reach(gym.Env):
     """Walk along a line to 0. The reward is minus the distance."""
 
-    def __init__(self, kind="vector", continuous=False, reach=1.0):
+    def __init__(self, kind="vector", continuous=False, reach=1.0, note=""):
         self.kind, self.reach = kind, reach
         self.action_space = spaces.Box(-reach, reach, (1,)) if continuous else spaces.Discrete(2)
         self.observation_space = {

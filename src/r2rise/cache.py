@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from yaml import YAMLError
+
 from r2rise.errors import InputError
 from r2rise.files import files_in, remove
 from r2rise.frozen import STUDIES, thaw
@@ -18,10 +20,10 @@ def megabytes(paths: list[Path]) -> str:
 def current_studies() -> list[Graph]:
     """The settings that each study last ran with. Deleting a study's folder under results/ retires it."""
     graphs = []
-    for path in sorted(STUDIES.glob("*.json")):
+    for path in sorted(STUDIES.glob("*.yaml")):
         try:
             graphs.append(Graph(thaw(path)))
-        except ValueError as error:
+        except (ValueError, YAMLError) as error:
             raise InputError(f"cannot tell what the study {path.stem} uses. Run it again, or delete {path}.") from error
     return [graph for graph in graphs if graph.folder.exists()]
 

@@ -29,8 +29,8 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 
 def _folder_name(name: str) -> str:
-    if not name or name.startswith(".") or len(name.encode()) > 200 or re.search(r"[/\\{}\x00-\x1f]", name):
-        raise ValueError("it names one folder under results/, so use up to 200 bytes, no / \\ { } and no leading dot")
+    if not name or name.startswith(".") or len(name.encode()) > 200 or re.search(r"[/\\{}<>\x00-\x1f]", name):
+        raise ValueError("it names one folder under results/: use up to 200 bytes, no / \\ { } < > and no leading dot")
     return name
 
 

@@ -13,7 +13,7 @@ class DamagedCacheError(Exception):
     """A cached file is truncated, corrupt or out of step with its parents."""
 
     def __init__(self, path: Path, reason: object) -> None:
-        super().__init__(f"the cached file {path} is damaged ({reason})")
+        super().__init__(f"{path} is damaged ({reason})")
         self.path = path
 
 

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import yaml
+
 from r2rise import usercode
 from r2rise.files import value_digest, write_text
 from r2rise.paths import CACHE
@@ -14,15 +16,15 @@ STUDIES = CACHE / "studies"
 
 def freeze(study: Study, *, current: bool) -> None:
     """Hand the study to this process's jobs. A `current` study is the one whose cache `r2rise cache` keeps."""
-    text = study.model_dump_json(indent=2)
-    path = STUDIES / "runs" / f"{value_digest(text)}.json"
+    text = yaml.dump(study.model_dump(), Dumper=yaml.CSafeDumper, sort_keys=False)
+    path = STUDIES / "runs" / f"{value_digest(text)}.yaml"
     write_text(path, text)
     os.environ[VARIABLE] = str(path.resolve())
     if current:
-        write_text(STUDIES / f"{study.config.name}.json", text)
+        write_text(STUDIES / f"{study.config.name}.yaml", text)
 
 
 def thaw(path: Path | None = None) -> Study:
-    study = Study.model_validate_json((path or Path(os.environ[VARIABLE])).read_bytes())
+    study = Study.model_validate(yaml.load((path or Path(os.environ[VARIABLE])).read_bytes(), yaml.CSafeLoader))
     usercode.search_in(study.code_folders)
     return study

@@ -49,7 +49,7 @@ class Graph:
             files += [experiment.curves / "curves.npz"] if experiment.config.curves.shares else []
             files += [experiment.curation / "curation.npz"] if experiment.curation_batches else []
         batches = [batch for experiment in self.experiments for batch in experiment.batches()]
-        settings = {"files": list(map(str, files)), "config": self.config.model_dump(mode="json"), "by": __version__}
+        settings = {"files": list(map(str, files)), "config": self.config.model_dump_json(), "by": __version__}
         return Step(Node("report", "report", settings), self, files, batches, 3.0)
 
     @cached_property

@@ -11,16 +11,35 @@ import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from r2rise.errors import ERROR_PREFIX, DamagedCacheError
 from r2rise.files import atomic, content_digest, files_in, remove, value_digest, write_json, write_text
 from r2rise.paths import CACHE
 
 RECEIPTS, STAMPS = CACHE / "receipts", CACHE / "stamps"
+SEAL = ".checksums.json"
+
+
+def seal(folder: Path) -> None:
+    """Note the checksums of a finished job's files: a table, unlike an npz, cannot show that it is damaged."""
+    files = (path for path in folder.iterdir() if path.suffix != ".txt" and not path.name.startswith("."))
+    write_json(folder / SEAL, {path.name: content_digest(path) for path in files})
+
+
+def discard(error: DamagedCacheError) -> str:
+    """Make way for recomputing a damaged file, and say so."""
+    if not error.path.is_relative_to(CACHE):
+        return f"{error}. Install r2rise again."
+    remove(error.path)
+    return f"{error}. It has been removed: run the same command again to recompute it."
 
 
 def publish(source: Path, target: Path) -> None:
+    digest = content_digest(source)
+    if _read(source.with_name(SEAL)).get(source.name, digest) != digest:
+        raise DamagedCacheError(source, "wrong checksum")
     with atomic(target) as draft:
         shutil.copytree(source, draft) if source.is_dir() else shutil.copyfile(source, draft)
-    write_json(_receipt(target), {"target": str(target), "source": str(source), "digest": content_digest(target)})
+    write_json(_receipt(target), {"target": str(target), "source": str(source), "digest": digest})
 
 
 def is_current(source: Path, target: Path) -> bool:
@@ -66,4 +85,9 @@ def _read(receipt: Path) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    publish(*map(Path, sys.argv[1:]))
+    try:
+        publish(*map(Path, sys.argv[1:]))
+    except DamagedCacheError as error:
+        sys.exit(f"{ERROR_PREFIX}{discard(error)}")
+    except OSError as error:
+        sys.exit(f"{ERROR_PREFIX}cannot write {sys.argv[2]}: {error}")

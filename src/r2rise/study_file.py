@@ -3,6 +3,7 @@
 import copy
 import difflib
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,17 @@ from pydantic import ValidationError
 from r2rise.config import IMPORT_PATH, Config, Override
 from r2rise.errors import InputError
 
+# Settings whose values go to other people's code, so that no schema converts them.
+FREE_FORM = ("env_kwargs", "learner_kwargs", "wrappers")
+
 
 def read_config(files: Sequence[Path], given: Mapping[str, Any]) -> Config:
     """Later files go over earlier ones, and the command line over all."""
     merged: dict[str, Any] = {"name": files[-1].stem} if files else {}
     for file in files:
         _merge(merged, _anchored(_read(file), file.parent))
-    _merge(merged, _anchored(copy.deepcopy(dict(given)), Path.cwd()))
+    typed = {key: _typed(value) if key in FREE_FORM else copy.deepcopy(value) for key, value in given.items()}
+    _merge(merged, _anchored(typed, Path.cwd()))
     if merged.get("demos") and "env" not in merged:
         raise InputError("env: is missing. Name the environment of the demonstrations, as in env=Pendulum-v1.")
     return _validated(merged)
@@ -34,7 +39,9 @@ def narrowed(config: Config, env: str, learner: str | None = None) -> Config:
     return _validated(settings, "overrides.set.")
 
 
-class _NoRepeatedKeys(yaml.SafeLoader):
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, keeps a date as text, and reads 1e-3 as a number."""
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
@@ -44,10 +51,23 @@ class _NoRepeatedKeys(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "-+0123456789")
+
+
+def _typed(value: Any) -> Any:
+    """Snakemake leaves every number inside a --config mapping as text."""
+    if isinstance(value, Mapping):
+        return {key: _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_typed, value))
+    return yaml.load(value, _Loader) if isinstance(value, str) and re.fullmatch(r"[-+.]*\w[-+.\w]*", value) else value
+
+
 def _read(file: Path) -> dict[str, Any]:
     try:
         with file.open("rb") as stream:
-            settings = yaml.load(stream, _NoRepeatedKeys) or {}
+            settings = yaml.load(stream, _Loader) or {}
     except (OSError, yaml.YAMLError) as error:
         raise InputError(f"cannot read the study file {file}: {error}") from None
     if not isinstance(settings, dict):

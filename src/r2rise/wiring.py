@@ -19,7 +19,7 @@ from r2rise.lock import lock_results
 from r2rise.paths import CACHE, folder_name
 from r2rise.plan import Batch
 from r2rise.progress import Progress, closing_message, failure_message
-from r2rise.shards import Workers
+from r2rise.shards import Shard, Workers
 from r2rise.study import load_study
 
 CLUSTER_JOB_SECONDS = 600
@@ -69,7 +69,11 @@ class Wiring:
         if not self.workflow.is_main_process:
             return []  # the main process has seen to them, and shards are only planned there
         shards = [shard for batch in step.batches for shard in self._cover(batch)]
-        return [ancient(str(path)) for path in (*step.files, *shards)]
+        paths = [*step.files, *shards]
+        if hasattr(wildcards, "stop") and (step.node / Shard(wildcards.start, wildcards.stop).name).exists():
+            # Snakemake would otherwise redo finished retrains whenever a lost input is made again.
+            paths = [path for path in paths if path.exists()]
+        return [ancient(str(path)) for path in paths]
 
     def _cover(self, batch: Batch) -> list[Path]:
         if batch not in self.covers:

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import resource
 import signal
@@ -6,9 +7,11 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import ROOT, Folder, biased_demos, wait_for
+from helpers import ROOT, Folder, biased_demos, records, wait_for
 
+from r2rise.errors import DamagedCacheError
 from r2rise.files import atomic, write_text
+from r2rise.records import read_shard
 
 WHOLE_PIPELINE = {
     "demos": None,
@@ -59,9 +62,30 @@ def test_a_damaged_cache_file_is_named_and_then_recomputed(folder, tmp_path, pat
     folder.settings["masks"] = 21
     assert f"{path.relative_to(folder.path)} is damaged" in folder.run(folder.published(), fails=True).output
     assert not (folder.path / folder.published()).exists()
-    folder.map()
+    redone = set(folder.map().retrained()) - {20}
+    assert redone == (set(range(*map(int, path.stem.split("-")))) if "retrains" in pattern else set())
     (clean := Folder(tmp_path / "clean")).map(masks=21)
     assert folder.text() == clean.text()
+
+
+def test_a_damaged_table_is_never_published(folder):
+    folder.map()
+    good, cached = folder.text(), next(folder.path.glob("results/.cache/map/*/importance.csv"))
+    cached.write_text(good[:-50])
+    (folder.path / folder.published()).unlink()
+    assert "importance.csv is damaged" in folder.run(folder.published(), fails=True).output
+    assert folder.map().jobs == {"fit_map": 1, "publish_file": 1}
+    assert folder.text() == good
+
+
+def test_no_flipped_bit_changes_a_record_unnoticed(tmp_path):
+    path, original = tmp_path / "0-2.npz", records(np.eye(2, 1200), [1, 2])
+    original.save(path, first=0, demos="d")
+    data = path.read_bytes()
+    for place in [*range(2000), *range(len(data) - 1500, len(data))]:
+        path.write_bytes(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :])
+        with contextlib.suppress(DamagedCacheError):
+            np.testing.assert_equal(vars(read_shard(path)[1]), vars(original))
 
 
 def test_a_write_that_runs_out_of_room_is_an_error_and_leaves_nothing(folder):

@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from r2rise.environments import Task
 
-NAME = """<img src=x onerror="document.title='run'"> $a_$ <!--<script>"""
+NAME, MARKUP = """a &amp; "b" $c_$""", """</pre></script><img src=x onerror="document.title='run'">"""
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_a_study_finds_the_bad_operator_and_hands_back_a_better_dataset(tmp_path
     assert folder.run().jobs == {}
 
     summary = folder.summary
-    assert (summary["map"]["signal"], summary["map"]["problems"], summary["curation"]["adopted"]) == (True, {}, True)
+    assert (summary["map"]["signal"], summary["curation"]["adopted"]) == (True, True)
     assert summary["curation"]["returns"]["chosen"]["mean"] > -4 > -6 > summary["curation"]["returns"]["all"]["mean"]
     assert (folder.column("episodes.csv", "episode")[-10:] % 2 == 1).all()
     least, most, random = folder.column("curves.csv", "mean")
@@ -88,11 +88,12 @@ def test_the_docs_scikit_learn_learner_and_clean_data_left_whole(tmp_path):
 
 
 def test_the_report_answers_clicks_and_keeps_names_as_text(folder, browser):
-    folder.settings |= {"name": NAME, "masks": 60, "episodes": 50}
+    folder.settings |= {"name": NAME, "masks": 60, "episodes": 50, "env_kwargs": {"note": MARKUP}}
     report = folder.published().parents[2] / "report.html"
     folder.run(report, folder.published())
     browser.goto((folder.path / report).as_uri())
     assert browser.title() == f"{NAME} · r2rise"
+    assert "</script><img" in browser.locator("pre").text_content()
     assert browser.locator("section").first.locator("strong").inner_text() == "The map has signal"
 
     click(browser, 12, 7)

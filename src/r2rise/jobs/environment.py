@@ -4,12 +4,18 @@ import contextlib
 import fcntl
 import itertools
 import os
+import re
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from r2rise.files import value_digest
 from r2rise.paths import CACHE
+
+# GPU memory set aside for a job: its CUDA context, network and frames.
+JOB_MEGABYTES = 2500
 
 
 def limit_threads() -> None:
@@ -17,31 +23,37 @@ def limit_threads() -> None:
     os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
 
 
-def visible_gpus() -> list[str]:
-    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [gpu for gpu in listed.split(",") if gpu]
-    if not shutil.which("nvidia-smi"):
-        return []
-    query = subprocess.run(["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True)
-    return query.stdout.split() if query.returncode == 0 else []
+def _gpus() -> tuple[list[str], int]:
+    """The GPUs that this job may use, and how many jobs fit on each."""
+    rows = []
+    if shutil.which("nvidia-smi"):
+        query = ["nvidia-smi", "--query-gpu=uuid,memory.total", "--format=csv,noheader,nounits"]
+        rows = re.findall(r"(GPU-\S+), (\d+)", subprocess.run(query, capture_output=True, text=True).stdout)
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(uuid for uuid, _ in rows))
+    megabytes = min((int(size) for _, size in rows), default=8 * JOB_MEGABYTES)
+    return [gpu for gpu in listed.split(",") if gpu], max(1, megabytes // JOB_MEGABYTES)
 
 
 @contextlib.contextmanager
 def claim_gpu(device: str, folder: Path = CACHE / "gpus") -> Iterator[None]:
-    """Take the first free seat, counting across the GPUs in turn. The system frees a seat when its job dies."""
-    if device == "cpu":
+    """Wait for the first free seat, counting across the GPUs in turn. The system frees a seat when its job dies."""
+    # A GPU that SLURM did not hand to this job is somebody else's.
+    if device == "cpu" or ("SLURM_JOB_ID" in os.environ and "CUDA_VISIBLE_DEVICES" not in os.environ):
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    gpus = visible_gpus()
-    if len(gpus) < 2:
+    gpus, seats = _gpus() if os.environ.get("CUDA_VISIBLE_DEVICES") != "" else ([], 0)
+    if not gpus:
         yield
         return
     folder.mkdir(parents=True, exist_ok=True)
-    for seat in itertools.count():
-        with (folder / f"{os.uname().nodename}-{seat}").open("w") as file:
+    for seat, gpu in itertools.cycle(itertools.product(range(seats), gpus)):
+        with (folder / value_digest([os.uname().nodename, gpu, seat])).open("w") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
+                time.sleep(0.01)
                 continue
-            os.environ["CUDA_VISIBLE_DEVICES"] = gpus[seat % len(gpus)]
+            except OSError:
+                pass  # a file system without locks: every job takes the first GPU
+            os.environ["CUDA_VISIBLE_DEVICES"] = gpu
             yield
             return

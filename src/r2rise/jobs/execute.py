@@ -7,9 +7,13 @@ import sys
 from pathlib import Path
 
 from r2rise.errors import ERROR_PREFIX, DamagedCacheError, InputError
-from r2rise.files import remove, write_json
+from r2rise.files import write_json
 from r2rise.graph import Graph
 from r2rise.jobs.environment import claim_gpu
+from r2rise.publish import discard, seal
+
+GPU_JOBS = ("prepare.train_expert", "play.retrain_masks")
+PUBLISHED_STAGES = ("map", "curves", "curation", "export", "summary", "figure", "report")
 
 
 def execute(graph: Graph, job: str, log_name: str, threads: str) -> int:
@@ -23,15 +27,16 @@ def execute(graph: Graph, job: str, log_name: str, threads: str) -> int:
         step = graph.steps[log.parent]
         write_json(step.node / "settings.json", step.node.settings)
         module, function = job.split(".")
-        with claim_gpu(graph.config.device):
+        with claim_gpu(graph.config.device if job in GPU_JOBS else "cpu"):
             getattr(importlib.import_module(f"r2rise.jobs.{module}"), function)(step, log.stem, int(threads))
+        if step.node.stage in PUBLISHED_STAGES:
+            seal(step.node.folder)
         sys.stdout.flush()
         return 0
     except InputError as error:
         message = str(error)
     except DamagedCacheError as error:
-        remove(error.path)
-        message = f"{error}. It has been removed: run the same command again to recompute it."
+        message = discard(error)
     except Exception as error:
         logging.exception("the job failed")
         message = f"{job} failed with {type(error).__name__}: {error}. The traceback is in {log}"

@@ -30,7 +30,7 @@ LIBRARIES = ("snakemake", "torch", "gymnasium", "ale-py", "stable-baselines3", "
 
 def config_text(config: Config) -> str:
     """Every setting, as a study file that runs the same study."""
-    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True, default_flow_style=None)
+    return yaml.safe_dump(config.model_dump(), sort_keys=False, allow_unicode=True, default_flow_style=None)
 
 
 def render(graph: Graph) -> str:
