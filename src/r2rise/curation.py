@@ -14,7 +14,7 @@ from r2rise.estimators import ESTIMATORS, Fit
 from r2rise.records import Records
 from r2rise.stats import describe, is_positive, mean_interval, standardise
 
-STEP = 0.7
+STEP = 1.0
 ARMS = ("chosen", "all", "random")
 
 
@@ -28,8 +28,10 @@ def logits_after(rounds: Sequence[Records], snippets: int) -> np.ndarray:
             step /= 2
         elif len(good) >= 2:
             fit = Fit(ESTIMATORS["covariance"], snippets)
-            fit.add(good.masks, good.scores, good.agreement)
-            start, direction, reference = logits, standardise(fit.sums), good.scores
+            fit.add(good.masks, good.returns, good.agreement)
+            # Halfway to a t statistic: otherwise a few snippets take the whole step and most never move.
+            direction = standardise(fit.sums / np.maximum(fit.feature_squares, 1e-30) ** 0.25)
+            start, reference = logits, good.scores
         logits = start + step * direction
     return logits
 

@@ -8,12 +8,14 @@ from typing import Protocol
 
 import numpy as np
 
-from r2rise.stats import normal_scores
+from r2rise.stats import normal_scores, ranks, standardise
 
 # In standard deviations of a snippet's agreement: the most that being trained on it, or one odd policy, may move it.
-CAP = 2.0
+CAP = 2.5
 # A score of t standard errors is multiplied by t^2 / (t^2 + SHRINK).
 SHRINK = 3.0
+# Scores are divided by this power of their agreement's spread, since a wide spread brings noise with it.
+DAMPING = 0.15
 
 
 class Estimator(Protocol):
@@ -21,7 +23,9 @@ class Estimator(Protocol):
     centred: bool
     in_return_units: bool
 
-    def weights(self, returns: np.ndarray) -> np.ndarray: ...
+    def weights(self, returns: np.ndarray) -> np.ndarray:
+        """From the returns of (retrains, episodes)."""
+        ...
 
     def features(self, masks: np.ndarray, agreement: np.ndarray) -> np.ndarray: ...
 
@@ -36,7 +40,7 @@ class Rise:
     centred, in_return_units = False, True
 
     def weights(self, returns: np.ndarray) -> np.ndarray:
-        return returns
+        return returns.mean(axis=1)
 
     def features(self, masks: np.ndarray, agreement: np.ndarray) -> np.ndarray:
         return masks / masks.mean()
@@ -54,7 +58,8 @@ class Banzhaf(Rise):
     centred = True
 
     def weights(self, returns: np.ndarray) -> np.ndarray:
-        return returns - returns.mean() if np.ptp(returns) else np.zeros_like(returns)
+        means = returns.mean(axis=1)
+        return means - means.mean() if np.ptp(means) else np.zeros_like(means)
 
     def features(self, masks: np.ndarray, agreement: np.ndarray) -> np.ndarray:
         return masks - masks.mean(axis=0, dtype=np.float32)
@@ -64,7 +69,7 @@ class Banzhaf(Rise):
 
 
 class Covariance(Rise):
-    """score[j] = mean_i normal_score(return[i]) * agreement[i, j], shrunk where it is weak.
+    """score[j] = mean_i rank_score(return[i]) * agreement[i, j], shrunk where it is weak.
 
     It asks whether policies that behave more like snippet j do better.
     """
@@ -72,7 +77,12 @@ class Covariance(Rise):
     centred, in_return_units = True, False
 
     def weights(self, returns: np.ndarray) -> np.ndarray:
-        return normal_scores(returns)
+        # Ranking single episodes as well keeps one lucky landing from making a policy look good.
+        by_episode = ranks(returns.ravel()).reshape(returns.shape).mean(axis=1)
+        return standardise(normal_scores(returns.mean(axis=1)) + standardise(by_episode))
+
+    def divisor(self, feature_squares: np.ndarray, retrains: int) -> np.ndarray | int:
+        return retrains * np.maximum(feature_squares / retrains, 1e-30) ** (DAMPING / 2)
 
     def features(self, masks: np.ndarray, agreement: np.ndarray) -> np.ndarray:
         features = agreement - agreement.mean(axis=0)

@@ -58,7 +58,7 @@ class Holdout:
                 # Centre the other folds' weights afresh: their mean would give away the held-out returns.
                 others = -held.sum(axis=1) / max(len(masks) - held.shape[1], 1)
                 self.held_out[fold] -= np.outer(others, features[fold::FOLDS].sum(axis=0))
-        self.blocks.append((np.packbits(masks, axis=1), returns[orders].T))
+        self.blocks.append((np.packbits(masks, axis=1), returns.mean(axis=1)[orders].T))
 
     def result(self) -> Prediction:
         maps = self.held_out

@@ -57,7 +57,7 @@ def fit_map(blocks: Iterable[tuple[int, Records]], lengths: np.ndarray, estimato
         if len(good) < 2:
             continue
         for check in checks.values():
-            check.add(good.masks, good.scores, good.agreement)
+            check.add(good.masks, good.returns, good.agreement)
         dropped_sum += good.agreement.sum(axis=0, where=~good.masks)
         dropped_count += (~good.masks).sum(axis=0)
         played = good.returns.shape[1]
