@@ -69,7 +69,7 @@ def test_files_as_people_type_them(load):
 
 
 def test_keyword_arguments_keep_their_types_all_the_way_to_a_job(load, monkeypatch):
-    monkeypatch.setenv(frozen.VARIABLE, "")
+    monkeypatch.setenv(frozen.STUDY_FILE, "")
     text = "env: Pendulum-v1\nlearners: toy:Linear\nlearner_kwargs: {toy:Linear: {ridge: 1e-3, weights: {0: .inf}}}"
     frozen.freeze(load(text, env_kwargs={"g": "5.5"}), current=False)
     config = frozen.thaw().config

@@ -1,11 +1,13 @@
 """The r2rise command. It imports nothing heavy until a subcommand needs it."""
 
 import argparse
+import gc
 import sys
 from pathlib import Path
 
 from r2rise import __version__
 from r2rise.errors import ERROR_PREFIX, InputError
+from r2rise.paths import RESULTS
 
 EXAMPLES = """examples:
   r2rise run                                              the default study
@@ -22,7 +24,7 @@ def project_folder() -> Path:
 
 
 def run(arguments: list[str]) -> None:
-    from snakemake.cli import main as snakemake
+    from r2rise.jobs.warm import warm_process
 
     project = project_folder()
     for i, argument in enumerate(arguments[1:], 1):
@@ -36,7 +38,27 @@ def run(arguments: list[str]) -> None:
         f"--snakefile={project / 'Snakefile'}",
         *arguments,
     ]
-    snakemake()
+    # torch loads on another core while Snakemake does.
+    with warm_process("r2rise.jobs.play", "r2rise.jobs.reduce", "r2rise.learners.mlp"):
+        gc.disable()
+        from snakemake.cli import main as snakemake
+
+        _read_study_files_first(arguments)
+        gc.freeze()
+        gc.enable()
+        snakemake()
+
+
+def _read_study_files_first(arguments: list[str]) -> None:
+    """Snakemake's own complaint about bad YAML does not say where it is."""
+    from r2rise.study_file import read_settings
+
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
+    for file in parser.parse_known_args(arguments)[0].configfile:
+        if not file.exists() and file.parts[:1] == (RESULTS.name,):
+            raise InputError(f"--configfile takes every word after it, so put the target {file} before it.")
+        read_settings(file)
 
 
 def main() -> None:
@@ -60,10 +82,8 @@ def main() -> None:
     cache.add_argument("--yes", action="store_true", help="with --clean, do not ask")
     for command in (estimate, cache):
         command.add_argument("--directory", type=Path, default=Path(), help="the folder that holds results/")
-    if sys.argv[1:2] == ["run"]:
-        return run(sys.argv[2:])
     try:
-        _dispatch(parser.parse_args())
+        run(sys.argv[2:]) if sys.argv[1:2] == ["run"] else _dispatch(parser.parse_args())
     except InputError as error:
         sys.exit(f"{ERROR_PREFIX}{error}")
 

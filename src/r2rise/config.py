@@ -1,5 +1,6 @@
 """Every setting of a study, typed. docs/configuration.md describes them for users."""
 
+import os
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -29,7 +30,7 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 
 def _folder_name(name: str) -> str:
-    if not name or name.startswith(".") or len(name.encode()) > 200 or re.search(r"[/\\{}<>\x00-\x1f]", name):
+    if not name or name.startswith(".") or len(os.fsencode(name)) > 200 or re.search(r"[/\\{}<>\x00-\x1f]", name):
         raise ValueError("it names one folder under results/: use up to 200 bytes, no / \\ { } < > and no leading dot")
     return name
 

@@ -7,10 +7,10 @@ import yaml
 
 from r2rise import usercode
 from r2rise.files import value_digest, write_text
+from r2rise.jobs import STUDY_FILE
 from r2rise.paths import CACHE
 from r2rise.study import Study
 
-VARIABLE = "R2RISE_STUDY"
 STUDIES = CACHE / "studies"
 
 
@@ -19,12 +19,12 @@ def freeze(study: Study, *, current: bool) -> None:
     text = yaml.dump(study.model_dump(), Dumper=yaml.CSafeDumper, sort_keys=False)
     path = STUDIES / "runs" / f"{value_digest(text)}.yaml"
     write_text(path, text)
-    os.environ[VARIABLE] = str(path.resolve())
+    os.environ[STUDY_FILE] = str(path.resolve())
     if current:
         write_text(STUDIES / f"{study.config.name}.yaml", text)
 
 
 def thaw(path: Path | None = None) -> Study:
-    study = Study.model_validate(yaml.load((path or Path(os.environ[VARIABLE])).read_bytes(), yaml.CSafeLoader))
+    study = Study.model_validate(yaml.load((path or Path(os.environ[STUDY_FILE])).read_bytes(), yaml.CSafeLoader))
     usercode.search_in(study.code_folders)
     return study

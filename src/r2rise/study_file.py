@@ -22,7 +22,7 @@ def read_config(files: Sequence[Path], given: Mapping[str, Any]) -> Config:
     """Later files go over earlier ones, and the command line over all."""
     merged: dict[str, Any] = {"name": files[-1].stem} if files else {}
     for file in files:
-        _merge(merged, _anchored(_read(file), file.parent))
+        _merge(merged, _anchored(read_settings(file), file.parent))
     typed = {key: _typed(value) if key in FREE_FORM else copy.deepcopy(value) for key, value in given.items()}
     _merge(merged, _anchored(typed, Path.cwd()))
     if merged.get("demos") and "env" not in merged:
@@ -64,7 +64,7 @@ def _typed(value: Any) -> Any:
     return yaml.load(value, _Loader) if isinstance(value, str) and re.fullmatch(r"[-+.]*\w[-+.\w]*", value) else value
 
 
-def _read(file: Path) -> dict[str, Any]:
+def read_settings(file: Path) -> dict[str, Any]:
     try:
         with file.open("rb") as stream:
             settings = yaml.load(stream, _Loader) or {}

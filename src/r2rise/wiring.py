@@ -1,6 +1,7 @@
 """What the Snakefile needs: the checked study, each rule's inputs and resources, and the run's messages."""
 
 import contextlib
+import os
 import re
 import shlex
 import sys
@@ -14,6 +15,7 @@ from r2rise import costs, publish
 from r2rise.errors import ERROR_PREFIX, InputError
 from r2rise.frozen import freeze, thaw
 from r2rise.graph import Graph, Step
+from r2rise.jobs import WARM_ADDRESS
 from r2rise.jobs.warm import warm_process
 from r2rise.lock import lock_results
 from r2rise.paths import CACHE, folder_name
@@ -125,8 +127,9 @@ class Wiring:
         folders = [self.graph.folder / folder_name(env) for env in self.graph.config.env]
         self.graph.folder.mkdir(exist_ok=True)
         publish.withdraw_stale(self.graph.published, folders)
-        # Forking after such imports is only safe on Linux, and under conda jobs have another Python.
-        if sys.platform == "linux" and not self.on_cluster and not self.workflow.deployment_settings.deployment_method:
+        if self.on_cluster or self.workflow.deployment_settings.deployment_method:
+            os.environ.pop(WARM_ADDRESS, None)  # jobs run on other hosts, or under another Python
+        else:
             self.running.enter_context(warm_process())
         self.progress.start()
         self.running.callback(self.progress.stop)

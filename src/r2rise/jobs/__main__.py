@@ -3,14 +3,17 @@
 import os
 import socket
 import sys
+from pathlib import Path
 
-from r2rise.jobs import WARM_ADDRESS
+from r2rise.jobs import STUDY_FILE, WARM_ADDRESS
 
 
 def main(arguments: list[str]) -> int:
     with socket.socket(socket.AF_UNIX) as connection:
         if WARM_ADDRESS in os.environ and connection.connect_ex(os.environ[WARM_ADDRESS]) == 0:
-            socket.send_fds(connection, ["\0".join(arguments).encode()], [2])
+            socket.send_fds(
+                connection, [os.fsencode("\0".join([str(Path.cwd()), os.environ[STUDY_FILE], *arguments]))], [2]
+            )
             return (connection.recv(1) or b"\1")[0]
 
     from r2rise.jobs.environment import limit_threads

@@ -15,6 +15,8 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from r2rise.jobs import WARM_ADDRESS
 from r2rise.jobs.environment import limit_threads
@@ -30,26 +32,26 @@ LATE_IMPORTS = {
 
 
 @contextlib.contextmanager
-def warm_process() -> Iterator[None]:
+def warm_process(*first_imports: str) -> Iterator[None]:
     """Jobs that start inside this block use it. Without it, each imports what it needs by itself."""
-    with tempfile.TemporaryDirectory(prefix="r2rise-") as private:
+    # Forking after such imports is only safe on Linux.
+    if WARM_ADDRESS in os.environ or sys.platform != "linux":
+        yield
+        return
+    with tempfile.TemporaryDirectory(prefix="r2rise-") as private, contextlib.ExitStack() as ending:
         with socket.socket(socket.AF_UNIX) as listener, contextlib.suppress(OSError):  # a socket's path must be short
             listener.bind(f"{private}/jobs")
             listener.listen(1024)
-            command = [sys.executable, "-P", "-m", __name__, str(listener.fileno())]
-            process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, pass_fds=[listener.fileno()]
-            )
+            command = [sys.executable, "-P", "-m", __name__, str(listener.fileno()), *first_imports]
+            pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+            process = subprocess.Popen(command, pass_fds=[listener.fileno()], **pipes)
             os.environ[WARM_ADDRESS] = f"{private}/jobs"
-        try:
-            yield
-        finally:
-            if os.environ.pop(WARM_ADDRESS, None):
-                process.kill()
-                process.communicate()
+            ending.callback(os.environ.pop, WARM_ADDRESS, None)
+            ending.callback(process.kill)
+        yield
 
 
-def _serve(listener: socket.socket) -> None:
+def _serve(listener: socket.socket, first_imports: list[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     limit_threads()
     gc.disable()  # imports make no garbage, and looking for it takes a fifth of their time
@@ -57,19 +59,19 @@ def _serve(listener: socket.socket) -> None:
     from r2rise.graph import Graph
     from r2rise.jobs.execute import execute
 
-    graph = Graph(thaw())
-    steps = {str(folder): step for folder, step in graph.steps.items()}
+    _import(first_imports)
+    graph = None
     # Standard input closes when the run ends, however it ends.
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         connection, _ = listener.accept()
-        message, terminal, _, _ = socket.recv_fds(connection, 4096, 1)
+        message, terminal, _, _ = socket.recv_fds(connection, 16_384, 1)
         if not message:
             continue
-        job, log, threads = message.decode().split("\0")
-        key = steps[log.rpartition("/")[0]].owner.experiment.learner if job == "play.retrain_masks" else job
-        for module in [f"r2rise.jobs.{job.partition('.')[0]}", *LATE_IMPORTS.get(key, [])]:
-            with contextlib.suppress(ImportError):  # the job will meet it again, and report it
-                importlib.import_module(module)
+        folder, study, job, log, threads = os.fsdecode(message).split("\0")
+        os.chdir(folder)
+        graph = graph or Graph(thaw(Path(study)))
+        key = graph.steps[Path(log).parent].owner.experiment.learner if job == "play.retrain_masks" else job
+        _import([f"r2rise.jobs.{job.partition('.')[0]}", *LATE_IMPORTS.get(key, [])])
         gc.freeze()
         if os.fork() == 0:
             try:
@@ -88,6 +90,12 @@ def _serve(listener: socket.socket) -> None:
                 pass
 
 
+def _import(modules: list[str]) -> None:
+    for module in modules:
+        with contextlib.suppress(ImportError):  # the job will meet it again, and report it
+            importlib.import_module(module)
+
+
 def _end_with(connection: socket.socket) -> None:
     with contextlib.suppress(OSError):
         connection.recv(1)
@@ -95,4 +103,4 @@ def _end_with(connection: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])))
+    _serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])
