@@ -26,7 +26,7 @@ from r2rise.trials import records_of
 
 COUNTS = (25, 50, 100, 200, 400, 800)
 # The gradient peer runs at whichever of these does best on the unseen masks, which flatters it.
-DAMPINGS = (0.1, 10, 1000)
+DAMPINGS = (1e-5, 1e-3, 0.1, 10)
 STUDY, OUTPUT = ROOT / "studies" / "evidence.yaml", ROOT / "results" / "evidence"
 
 
@@ -94,6 +94,8 @@ def main() -> None:
         xlabel="masks, or the time that they take",
         ylabel="LDS (mean and s.d.)",
     )
+    for axes in grid.axes.flat:
+        axes.minorticks_off()
     means = table.groupby(["task", "method", "masks"]).agg(
         seconds=("seconds", "mean"), lds=("lds", "mean"), maps=("lds", "size")
     )

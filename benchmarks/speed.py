@@ -142,7 +142,7 @@ def breakout() -> None:
 
 
 def gail() -> None:
-    graph = prepared(**PENDULUM, learners=["gail"], masks=8)
+    graph = prepared(**PENDULUM, record={"greedy": False}, learners=["gail"], masks=8)
     compare("GAIL on Pendulum", graph, peer(graph.experiments[0], 4))
     floors(graph.experiments[0], 160_000 * (10 * 6 + 2) * 2 * 64 * 68)
 
@@ -150,7 +150,7 @@ def gail() -> None:
 def expert() -> None:
     from benchmarks import peers
 
-    (source,) = study(env=BREAKOUT, expert={"steps": 16_384}, device="cpu").sources
+    (source,) = study(env=BREAKOUT, expert={"steps": 24_576}, device="cpu").sources
     recipe = source.expert.settings["ppo"]
     ours, theirs = run(source.expert_file).seconds, peers.ppo_seconds(BREAKOUT, recipe, CORES)
     say(

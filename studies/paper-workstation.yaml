@@ -34,5 +34,5 @@ overrides:
   - env: Pendulum-v1
     set:
       expert: {steps: 150000, ppo: {gamma: 0.95, learning_rate: 0.002}}
-      # A short set, so that removing half of it matters.
-      record: {episodes: 10}
+      # A short set, so that removing half of it matters; and sampled actions, which GAIL learns better from.
+      record: {episodes: 10, greedy: false}

@@ -108,9 +108,10 @@ class Wiring:
         data, copies = ([Path(str(step.owner.config.demos))], 20) if step.node.stage == "imported" else (step.files, 3)
         return int(min(costs.megabytes(data, copies), 64_000) * 2 ** (attempt - 1))
 
-    def simulator_threads(self, wildcards: Any) -> int:
-        """Only ALE uses more than one, and only a job that runs alone is worth giving them."""
-        return 8 if self.step(wildcards).owner.facts.game else 1
+    def expert_threads(self, wildcards: Any) -> int:
+        """ALE steps each game on a thread, and a CNN's updates take two."""
+        facts = self.step(wildcards).owner.facts
+        return 8 if facts.game else 2 if facts.images else 1
 
     def publishable(self, *, folders: bool) -> str:
         """A pattern for the published files, or folders, below the results."""

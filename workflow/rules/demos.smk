@@ -8,7 +8,7 @@ rule train_expert:
         "results/.cache/{stage}/{key}/log.txt",
     conda:
         CONDA
-    threads: study.simulator_threads
+    threads: study.expert_threads
     resources:
         mem_mb=study.megabytes,
         runtime=study.minutes,

@@ -36,6 +36,15 @@ class FastNatureCNN(BaseFeaturesExtractor):
             return self.torso(images.contiguous(memory_format=torch.channels_last)).float()
 
 
+class TwoThreadPPO(PPO):
+    """Always two threads for the updates, on any number of cores, because their number changes the rounding."""
+
+    def train(self) -> None:
+        torch.set_num_threads(2)
+        super().train()
+        torch.set_num_threads(1)
+
+
 def architecture(images: bool) -> dict[str, Any]:
     """Keyword arguments of ActorCriticPolicy."""
     return {"features_extractor_class": FastNatureCNN, "net_arch": []} if images else {"net_arch": [64, 64]}
@@ -47,7 +56,7 @@ def train_expert(task: Task, ppo: dict[str, Any], seed: int, output: Path, threa
     images = simulator.encoder.images
     env = SimulatorVecEnv(simulator, ppo["envs"], seed=0)
     normalised = VecNormalize(env, norm_obs=not images, norm_reward=not task.game, gamma=ppo["gamma"])
-    model = PPO(
+    model = (TwoThreadPPO if images else PPO)(
         "MlpPolicy",
         normalised,
         policy_kwargs=architecture(images) | {"optimizer_kwargs": {"eps": 1e-5, "fused": True}},

@@ -49,6 +49,13 @@ class ConvolutionalBC:
         shape = (self.plane_of.shape[1], *self.planes.shape[1:])
         torso, features = (networks.compact_cnn if self.compact else networks.nature_cnn)(shape)
         master = nn.Sequential(torso, nn.Linear(features, self.problem.width))
+        # The scales of stable-baselines3's orthogonal start, which learn faster than torch's default.
+        for layer in master.modules():
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                nn.init.normal_(
+                    layer.weight, std=(0.01 if layer is master[-1] else 2**0.5) / layer.weight[0].numel() ** 0.5
+                )
+                nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
         master.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         # Adam updates float32 weights; the passes run on a copy at the hardware's fast precision.
         network = copy.deepcopy(master).to(self.dtype)
