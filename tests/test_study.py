@@ -63,6 +63,19 @@ def test_a_mistake_is_named_with_its_fix(load, text, message):
         load(text)
 
 
+def test_a_study_cannot_read_results_that_it_would_replace(load, tmp_path):
+    (tmp_path / "results" / "mine").mkdir(parents=True)
+    (tmp_path / "results" / "mine" / "curated.npz").touch()
+    with pytest.raises(InputError, match="another name"):
+        load("env: CartPole-v1", demos="results/mine/curated.npz")
+    assert load("env: CartPole-v1", demos="results/mine/curated.npz", name="next").config.name == "next"
+
+
+def test_a_slow_learner_gets_a_job_for_each_mask(load):
+    (experiment,) = Graph(load("learners: toy:Linear\nretrain_seconds: 900")).experiments
+    assert len(experiment.random[0].cover()) == 100
+
+
 def test_files_as_people_type_them(load):
     typed = load('\ufeffenv: CartPole-v1\r\nlevels: 30\r\nbc: {lr: 1e-3, steps: "50"}\r\nrecord:\r\n').config
     assert typed == Config(name="mine", env=["CartPole-v1"], levels=[30], bc={"lr": 0.001, "steps": 50})

@@ -1,5 +1,5 @@
 # r2rise run --profile slurm --default-resources slurm_partition=NAME slurm_account=NAME
-# Threads, memory and runtime come from the rules, and double at each retry.
+# Threads, memory and runtime come from the rules; memory and runtime double at each retry.
 executor: slurm
 # Most jobs queued or running at once.
 jobs: 200

@@ -37,6 +37,8 @@ def show_and_clean(directory: Path, *, clean: bool, ask: bool) -> None:
     lock = lock_results() if clean else None
     graphs = current_studies()
     used = {folder for graph in graphs for folder in graph.steps}
+    given = [Path(source.config.demos).resolve() for graph in graphs for source in graph.sources if source.config.demos]
+    used |= {folder for folder in CACHE.glob("*/*") if any(path.is_relative_to(folder.resolve()) for path in given)}
     print(f"Current studies in {RESULTS.resolve()}: {', '.join(graph.config.name for graph in graphs) or 'none'}\n")
     print(f"{'stage':<12}{'in use':>8}{'':>14}{'unused':>8}")
     unused = [draft for folder in sorted(used) for draft in folder.glob(".draft-*")] if clean else []

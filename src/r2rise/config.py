@@ -9,7 +9,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 BUILT_IN_LEARNERS = ("bc", "gail", "imitation_bc")
 BUILT_IN_OPERATORS = ("misaimed", "contrary", "random")
 STUDY_WIDE = ("name", "env", "device", "overrides")
-PER_LEARNER = (*BUILT_IN_LEARNERS, "masks", "levels", "seeds", "estimator", "controls", "curves", "curation")
+BUDGETS = ("masks", "levels", "seeds", "controls", "curves", "curation", "retrain_seconds")
+PER_LEARNER = (*BUILT_IN_LEARNERS, *BUDGETS, "estimator")
 IMPORT_PATH = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*:[^\W\d]\w*")
 
 
@@ -201,6 +202,7 @@ class Config(Section):
     episodes: Count = 20
     estimator: Estimator = "covariance"
 
+    retrain_seconds: Positive | None = None
     controls: Natural = 10
     curves: Curves = Curves()
     curation: Curation = Curation()

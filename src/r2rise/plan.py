@@ -155,7 +155,7 @@ class Experiment:
         self.label = f"{self.source.env}-{self.learner}"
         self.stacks = self.learner == "bc" and not facts.images
         training = costs.training_seconds(facts, self.learner, self.settings)
-        self.seconds = training + self.config.episodes * costs.episode_seconds(facts)
+        self.seconds = self.config.retrain_seconds or training + self.config.episodes * costs.episode_seconds(facts)
 
     @cached_property
     def settings(self) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from r2rise.environments.observations import Encoder
 from r2rise.errors import InputError
 from r2rise.experts.saved_statistics import statistics_beside
 from r2rise.files import content_digest
-from r2rise.paths import folder_name
+from r2rise.paths import RESULTS, folder_name
 from r2rise.study_file import narrowed, read_config
 
 INSTALL_IMITATION = "pip install --no-deps imitation==1.0.1 && pip install tqdm tensorboard"
@@ -138,6 +138,11 @@ def _file_digests(config: Config) -> dict[str, str]:
         if not (config.demos and Path(config.demos).exists()):
             raise InputError(
                 f"demos: {config.demos!r} does not exist. A relative path starts at the study file's folder."
+            )
+        if Path(config.demos).resolve().is_relative_to((RESULTS / config.name).resolve()):
+            raise InputError(
+                f"demos: {config.demos} is among this study's own results, which the run would replace. "
+                "Give the new study another name, as in name=curated."
             )
         digests[config.demos] = content_digest(Path(config.demos))
     if policy and not IMPORT_PATH.fullmatch(policy):

@@ -54,6 +54,8 @@ def warm_process(*first_imports: str) -> Iterator[None]:
 def _serve(listener: socket.socket, first_imports: list[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     limit_threads()
+    # Asking CUDA itself whether it is there, as an import might, would break it for every forked job.
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     gc.disable()  # imports make no garbage, and looking for it takes a fifth of their time
     from r2rise.frozen import thaw
     from r2rise.graph import Graph
