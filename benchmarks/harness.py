@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -14,7 +15,7 @@ from r2rise.graph import Graph
 from r2rise.study import load_study
 
 ROOT = Path(__file__).parents[1]
-CORES = 2
+CORES = int(os.environ.get("CORES", "2"))
 
 
 class Usage(NamedTuple):

@@ -76,7 +76,7 @@ def clone(env: str, limit: int | None, bc: dict[str, Any], demos: Transitions, s
         rng=np.random.default_rng(seed),
         batch_size=bc["batch_size"],
         optimizer_kwargs={"lr": bc["lr"]},
-        device="cpu",
+        device="auto" if images else "cpu",
         custom_logger=logger.configure("peer-log", []),
     )
     schedule = torch.optim.lr_scheduler.LinearLR(trainer.optimizer, 1, 0, bc["steps"])
@@ -105,7 +105,7 @@ def gail(env: str, limit: int | None, settings: dict[str, Any], demos: Transitio
 def ppo_seconds(env: str, recipe: dict[str, Any], threads: int) -> float:
     torch.set_num_threads(threads)
     settings = {key: value for key, value in recipe.items() if key not in ("steps", "envs")}
-    model = PPO("CnnPolicy", atari(env, recipe["envs"], 0), seed=0, device="cpu", **settings)
+    model = PPO("CnnPolicy", atari(env, recipe["envs"], 0), seed=0, **settings)
     started = time.perf_counter()
     model.learn(recipe["steps"])
     return time.perf_counter() - started

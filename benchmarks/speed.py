@@ -1,6 +1,7 @@
-"""Masks a minute through the workflow, beside the loop that a user writes today, on two cores.
+"""Masks a minute through the workflow, beside the loop that a user writes today.
 
-Our time is the whole command's, start-up included. The peer's two processes are timed once they are warm.
+Both sides get $CORES cores (two by default), and a GPU if there is one. Our time is the whole command's, start-up
+included. The peer's processes, one a core, are timed once they are warm.
 """
 
 import contextlib
@@ -32,8 +33,9 @@ def _warm_up(_: int) -> None:
     import torch
 
     from benchmarks import peers  # noqa: F401
+    from r2rise import hardware
 
-    torch.optim.Adam([torch.zeros(1, requires_grad=True)])
+    torch.optim.Adam([torch.zeros(1, requires_grad=True, device=hardware.device())])
     sys.stderr = Path("peer.txt").open("a")  # noqa: SIM115
     time.sleep(2)
 
@@ -61,7 +63,7 @@ def peer(experiment: Experiment, count: int) -> tuple[float, np.ndarray, float]:
 
 
 def prepared(**settings: Any) -> Graph:
-    graph = study(**settings, device="cpu")
+    graph = study(**settings)
     run(*graph.sources[0].unpacked)
     return graph
 
@@ -113,9 +115,9 @@ def floors(experiment: Experiment, flops: float, *, bfloat16: bool = False) -> N
 
 def vector_task(name: str, counts: list[int], **settings: Any) -> None:
     graph = prepared(**settings, bc=MLP)
-    theirs = peer(graph.experiments[0], 20)
+    theirs = peer(graph.experiments[0], 10 * CORES)
     for count in counts:
-        compare(name, study(**settings, bc=MLP, masks=count, device="cpu"), theirs)
+        compare(name, study(**settings, bc=MLP, masks=count), theirs)
     simulator = make_simulator(graph.sources[0].task)
     first, last = simulator.encoder.space.shape[0] * 64, 64 * simulator.action_space.n
     floors(graph.experiments[0], MLP["steps"] * MLP["batch_size"] * (4 * first + 6 * (64 * 64 + last)))
@@ -131,13 +133,13 @@ def lander() -> None:
 
 def breakout() -> None:
     nature = {"steps": 2000, "batch_size": 32, "lr": 1e-3}
-    graph = prepared(env=BREAKOUT, bc=nature, masks=4)
-    theirs = peer(graph.experiments[0], 4)
+    graph = prepared(env=BREAKOUT, bc=nature, masks=2 * CORES)
+    theirs = peer(graph.experiments[0], 2 * CORES)
     compare("Breakout, Nature CNN", graph, theirs)
     # Multiplications in each layer; the first needs no gradient for its input.
     first, rest = 400 * 32 * 256, 81 * 64 * 512 + 49 * 64 * 576 + 3136 * 512
     floors(graph.experiments[0], nature["steps"] * nature["batch_size"] * (4 * first + 6 * rest), bfloat16=True)
-    compact = study(env=BREAKOUT, bc={"network": "compact", "steps": 1500, "lr": 3e-3}, masks=8, device="cpu")
+    compact = study(env=BREAKOUT, bc={"network": "compact", "steps": 1500, "lr": 3e-3}, masks=4 * CORES)
     compare("Breakout, compact CNN", compact, theirs)
 
 
@@ -150,7 +152,7 @@ def gail() -> None:
 def expert() -> None:
     from benchmarks import peers
 
-    (source,) = study(env=BREAKOUT, expert={"steps": 24_576}, device="cpu").sources
+    (source,) = study(env=BREAKOUT, expert={"steps": 24_576}).sources
     recipe = source.expert.settings["ppo"]
     ours, theirs = run(source.expert_file).seconds, peers.ppo_seconds(BREAKOUT, recipe, CORES)
     say(
