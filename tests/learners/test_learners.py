@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import REACH, balance, play, retrainer, towards_zero
+from stable_baselines3 import PPO
 
 from r2rise import hardware
 from r2rise.config import BC
@@ -9,6 +10,7 @@ from r2rise.environments import Task
 from r2rise.errors import InputError
 from r2rise.learners import mlp, training
 from r2rise.learners.interface import Lesson, OnePolicy
+from r2rise.learners.lean_ppo import LeanPPO
 from r2rise.retrain import agreement
 from r2rise.trials import Trial
 
@@ -132,6 +134,13 @@ def test_a_learner_with_the_wrong_signature_is_told_the_right_one(tmp_path):
         retrainer(tmp_path, Task(REACH), play(Task(REACH), towards_zero, 2), "toy:Linear", {"depth": 3})
 
 
+@pytest.mark.parametrize("env", ["CartPole-v1", "LunarLanderContinuous-v3"])
+def test_the_lean_ppo_update_equals_the_librarys(env):
+    settings = {"n_steps": 96, "batch_size": 32, "n_epochs": 4, "ent_coef": 0.05, "learning_rate": 3e-3, "seed": 0}
+    ours, theirs = (kind("MlpPolicy", env, device="cpu", **settings).learn(192).policy for kind in (LeanPPO, PPO))
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=2e-4, rtol=0)
+
+
 def test_gail_learns_from_the_demonstrations_and_not_from_surviving(tmp_path):
     hardware.make_repeatable()
     task, rng, scores = Task("CartPole-v1", max_episode_steps=200), np.random.default_rng(0), []
@@ -140,5 +149,5 @@ def test_gail_learns_from_the_demonstrations_and_not_from_surviving(tmp_path):
         done = machine.retrain(halves(machine, 1))
         scores.append(done.scores[0])
         assert done.curves[0, -1, 0] == 61_440
-    assert scores[0] > 150
-    assert scores[1] < 50
+    assert scores[0] > 180
+    assert scores[1] < 100  # a learner paid to survive reaches 200 from any demonstrations

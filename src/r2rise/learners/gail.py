@@ -9,13 +9,13 @@ from gymnasium import spaces
 from imitation.algorithms.adversarial.gail import GAIL
 from imitation.rewards.reward_nets import BasicRewardNet
 from imitation.util.networks import RunningNorm, training
-from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 
 from r2rise import config, hardware
 from r2rise.environments.sb3 import SimulatorVecEnv
 from r2rise.environments.simulator import Step
 from r2rise.learners.interface import Lesson, OnePolicy, Problem
+from r2rise.learners.lean_ppo import LeanPPO
 from r2rise.learners.sb3 import SilentLogger, outputs_of
 from r2rise.learners.training import Transform, standardiser
 from r2rise.networks import nature_cnn
@@ -113,11 +113,11 @@ class Gail:
             return rescale(self.features(observations))
 
         env = EndlessEnv(self.problem, settings.envs, lesson.batch_seed, encode, kept.shape[1])
-        ppo = PPO(
+        ppo = LeanPPO(
             "MlpPolicy",
             env,
             learning_rate=settings.lr,
-            policy_kwargs={"net_arch": settings.hidden, "optimizer_kwargs": {"eps": 1e-5, "fused": True}},
+            policy_kwargs={"net_arch": settings.hidden},
             seed=lesson.init_seed,
             # The heads are small MLPs, which a GPU only slows down; the image encoder runs on it.
             device="cpu",

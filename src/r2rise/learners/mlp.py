@@ -1,8 +1,9 @@
 """Behavioural cloning on vectors: many small networks trained at once, as batched matrix products."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,22 +17,35 @@ GATHER = 2**19
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
 
 
-def activations(layers: Layers, inputs: torch.Tensor) -> list[torch.Tensor]:
+class Activation(NamedTuple):
+    in_place: Callable[[torch.Tensor], torch.Tensor]
+    # From the gradient of the output, and the output, to the gradient of the input.
+    backward: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
+
+
+RELU = Activation(torch.relu_, lambda delta, output: torch.ops.aten.threshold_backward.default(delta, output, 0))
+# Through the sigmoid, which torch computes several times faster on AMD processors.
+TANH = Activation(lambda value: value.mul_(2).sigmoid_().mul_(2).sub_(1), torch.ops.aten.tanh_backward.default)
+
+
+def activations(layers: Layers, inputs: torch.Tensor, activation: Activation = RELU) -> list[torch.Tensor]:
     """Every layer's values as (networks, features, batch), which keeps a narrow output layer vectorised."""
     values = [inputs]
     for weight, bias in layers:
         value = torch.bmm(weight, values[-1]).add_(bias)
-        values.append(value.relu_() if len(values) < len(layers) else value)
+        values.append(activation.in_place(value) if len(values) < len(layers) else value)
     return values
 
 
-def backpropagate(layers: Layers, values: list[torch.Tensor], delta: torch.Tensor, gradients: Layers) -> None:
+def backpropagate(
+    layers: Layers, values: list[torch.Tensor], delta: torch.Tensor, gradients: Layers, activation: Activation = RELU
+) -> None:
     """Written out because autograd's bookkeeping costs as much as these small products do."""
     for depth in reversed(range(len(layers))):
         torch.bmm(delta, values[depth].mT, out=gradients[depth][0])
         torch.sum(delta, 2, keepdim=True, out=gradients[depth][1])
         if depth:
-            delta = torch.ops.aten.threshold_backward.default(torch.bmm(layers[depth][0].mT, delta), values[depth], 0)
+            delta = activation.backward(torch.bmm(layers[depth][0].mT, delta), values[depth])
 
 
 @dataclasses.dataclass

@@ -1,0 +1,85 @@
+"""stable-baselines3's PPO update for small tanh networks, with its gradients written out.
+
+Autograd, distribution objects and logging take two thirds of the library's own update.
+"""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from stable_baselines3 import PPO
+from torch import nn
+
+from r2rise.learners.mlp import TANH, Layers, activations, backpropagate
+
+
+class LeanPPO(PPO):
+    """For an MlpPolicy on vectors, at a constant learning rate and PPO's default clipping."""
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        policy, parameters = self.policy, list(self.policy.parameters())
+        # One flat tensor behind all the parameters, so that clipping and Adam are one call each.
+        self.flat = nn.utils.parameters_to_vector(parameters).detach()
+        self.flat.grad = self.gradient = torch.zeros_like(self.flat)
+        nn.utils.vector_to_parameters(self.flat, parameters)
+        for parameter, part in zip(parameters, self.gradient.split([p.numel() for p in parameters]), strict=True):
+            parameter.grad = part.view_as(parameter)
+        self.adam = torch.optim.Adam([self.flat], self.lr_schedule(1), eps=1e-5, fused=True)
+        self.actor = _layers([*policy.mlp_extractor.policy_net, policy.action_net])
+        self.critic = _layers([*policy.mlp_extractor.value_net, policy.value_net])
+
+    @torch.no_grad()
+    def train(self) -> None:
+        buffer = self.rollout_buffer
+        arrays = (buffer.observations, buffer.actions, buffer.log_probs, buffer.advantages, buffer.returns)
+        columns = [torch.from_numpy(buffer.swap_and_flatten(array)).float() for array in arrays]
+        for _ in range(self.n_epochs):
+            order = torch.from_numpy(np.random.permutation(len(columns[0])))
+            shuffled = (column[order].T[None].split(self.batch_size, dim=2) for column in columns)
+            for batch in zip(*shuffled, strict=True):
+                self._find_gradient(*batch)
+                self.gradient *= min(1, self.max_grad_norm / (self.gradient.norm().item() + 1e-6))
+                self.adam.step()
+
+    def _find_gradient(
+        self, seen: torch.Tensor, done: torch.Tensor, before: torch.Tensor, gain: torch.Tensor, wanted: torch.Tensor
+    ) -> None:
+        """Observations, actions, their log probabilities when taken, advantages and returns, as (1, width, batch)."""
+        count, clip = seen.shape[2], self.clip_range(1)  # type: ignore[operator]
+        values = activations(self.critic[0], seen, TANH)
+        backpropagate(self.critic[0], values, (values[-1] - wanted) * (2 * self.vf_coef / count), self.critic[1], TANH)
+
+        if count > 1:
+            spread, centre = torch.std_mean(gain)
+            gain = (gain - centre) / (spread + 1e-8)
+
+        def slope(log_probability: torch.Tensor) -> torch.Tensor:
+            """Of the clipped loss, with respect to each log probability."""
+            ratio = (log_probability - before).exp_()
+            plain = gain * ratio
+            return torch.where(plain <= gain * ratio.clamp(1 - clip, 1 + clip), plain / -count, 0)
+
+        values = activations(self.actor[0], seen, TANH)
+        if (log_std := getattr(self.policy, "log_std", None)) is not None:
+            std = log_std.exp()[:, None]
+            distance = (done - values[-1]) / std
+            squares = distance.square()
+            constant = log_std.sum().item() + len(std) * math.log(2 * math.pi) / 2
+            weight = slope(squares.sum(1, keepdim=True) / -2 - constant)
+            delta = weight * distance / std
+            log_std.grad.copy_((weight * (squares - 1)).sum((0, 2)) - self.ent_coef)
+        else:
+            logs, taken = values[-1].log_softmax(1), done.long()
+            weight, chances = slope(logs.gather(1, taken)), logs.exp()
+            surprise = logs - (chances * logs).sum(1, keepdim=True)
+            delta = (chances * (surprise * (self.ent_coef / count) - weight)).scatter_add_(1, taken, weight)
+        backpropagate(self.actor[0], values, delta, self.actor[1], TANH)
+
+
+def _layers(modules: Iterable[nn.Module]) -> tuple[Layers, Layers]:
+    """A network's parameters and their gradients, as stacks of one."""
+    linear = [module for module in modules if isinstance(module, nn.Linear)]
+    parameters = [(each.weight.detach()[None], each.bias.detach()[None, :, None]) for each in linear]
+    return parameters, [(each.weight.grad[None], each.bias.grad[None, :, None]) for each in linear]  # type: ignore[index]
