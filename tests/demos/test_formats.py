@@ -179,6 +179,13 @@ def test_bad_data_is_named_with_its_place(tmp_path, change, message):
         read(save(tmp_path / "d.npz", arrays), Task(REACH))
 
 
+def test_a_policy_given_as_demonstrations_is_sent_to_the_right_key(tmp_path):
+    with zipfile.ZipFile(tmp_path / "model.zip", "w") as file:
+        file.writestr("policy.pth", "")
+    with pytest.raises(InputError, match=r"Give it as expert\.policy"):
+        read(tmp_path / "model.zip", Task(REACH))
+
+
 def test_small_files_that_declare_huge_arrays_are_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "d.npz", "w") as file, file.open("obs.npy", "w") as stream:
         np.lib.format.write_array_header_1_0(stream, {"descr": "<f4", "fortran_order": False, "shape": (10**12, 2)})

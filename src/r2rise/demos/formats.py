@@ -79,6 +79,8 @@ def _open_file(path: Path) -> tuple[str, Iterator[Episode]]:
             names = file.namelist()
         if {".zgroup", "zarr.json"} & set(names):
             return _open_zarr(path)
+        if "policy.pth" in names:
+            raise InputError("this is a stable-baselines3 policy, not demonstrations. Give it as expert.policy.")
         arrays = _Npz(path)
         return ("imitation npz", _imitation_npz(arrays)) if "indices" in arrays else ("flat npz", _flat(arrays))
     import h5py
