@@ -9,6 +9,7 @@ import multiprocessing
 import sys
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -152,7 +153,7 @@ def gail() -> None:
 def expert() -> None:
     from benchmarks import peers
 
-    (source,) = study(env=BREAKOUT, expert={"steps": 24_576}).sources
+    (source,) = study(env=BREAKOUT, expert={"steps": 49_152}).sources
     recipe = source.expert.settings["ppo"]
     ours, theirs = run(source.expert_file).seconds, peers.ppo_seconds(BREAKOUT, recipe, CORES)
     say(
@@ -165,12 +166,17 @@ def default() -> None:
     command = ("-m", "r2rise", "run", f"--cores={CORES}")
     usage = timed(*command)
     retraining = sum(np.load(path)["seconds"].sum() for path in Path("results/.cache/retrains").glob("*/*.npz"))
+    stages: Counter[str] = Counter()
+    for log in Path("results/.cache").glob("*/*/log.txt"):
+        stages[log.parts[2]] += float(log.read_text().split()[-2])
+    shares = [seconds / CORES / usage.seconds for seconds in (retraining, stages.total())]
     say(
         "Default study",
         f"{usage.seconds:.0f} s",
         f"cores {usage.percent_busy:.0f}% busy",
-        f"{retraining / CORES / usage.seconds:.0%} of it retraining",
+        f"{shares[0]:.1%} retraining, {shares[1]:.1%} other stages, {1 - sum(shares):.1%} overhead and idle",
     )
+    say("  other stages", *(f"{stage} {seconds:.2f} s" for stage, seconds in stages.items()))
     say("Nothing to do", f"{timed(*command).seconds:.1f} s")
     say("r2rise --help", f"{timed('-m', 'r2rise', '--help').seconds:.2f} s")
 

@@ -20,7 +20,7 @@ def expert_seconds(env: EnvStudy, steps: int) -> float:
 
 def training_seconds(env: EnvStudy, learner: str, settings: dict[str, Any]) -> float:
     if learner == "gail":
-        return settings["steps"] * (8e-4 if env.images else 1.5e-4)
+        return settings["steps"] * (8e-4 if env.images else 6e-5)
     if learner not in ("bc", "imitation_bc"):
         return 30.0 if env.images else 1.0
     samples = settings["steps"] * settings["batch_size"]

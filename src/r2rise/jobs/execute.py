@@ -4,6 +4,7 @@ import importlib
 import logging
 import os
 import sys
+import time
 from pathlib import Path
 
 from r2rise.errors import ERROR_PREFIX, DamagedCacheError, InputError
@@ -28,7 +29,9 @@ def execute(graph: Graph, job: str, log_name: str, threads: str) -> int:
         write_json(step.node / "settings.json", step.node.settings)
         module, function = job.split(".")
         with claim_gpu(graph.config.device if job in GPU_JOBS else "cpu"):
-            getattr(importlib.import_module(f"r2rise.jobs.{module}"), function)(step, log.stem, int(threads))
+            work, started = getattr(importlib.import_module(f"r2rise.jobs.{module}"), function), time.perf_counter()
+            work(step, log.stem, int(threads))
+            logging.info("finished in %.2f s", time.perf_counter() - started)
         if step.node.stage in PUBLISHED_STAGES:
             seal(step.node.folder)
         sys.stdout.flush()
