@@ -30,7 +30,7 @@ overrides:
     learner: gail
     set:
       masks: 16
-      curves: {shares: [10, 50]}
+      curves: {shares: []}
   - env: Pendulum-v1
     set:
       expert: {steps: 150000, ppo: {gamma: 0.95, learning_rate: 0.002}}
