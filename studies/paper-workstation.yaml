@@ -31,6 +31,10 @@ overrides:
     set:
       masks: 16
       curves: {shares: []}
+  - env: BreakoutNoFrameskip-v4
+    learner: bc
+    set:
+      curves: {repeats: 4}
   - env: Pendulum-v1
     set:
       expert: {steps: 150000, ppo: {gamma: 0.95, learning_rate: 0.002}}

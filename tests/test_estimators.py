@@ -8,7 +8,7 @@ from r2rise import masks as masking
 from r2rise.demos.frames import Snippets
 from r2rise.errors import InputError
 from r2rise.importance import fit_map
-from r2rise.stats import mean_interval, rank_correlation, ranks
+from r2rise.stats import mean_interval, rank_correlation, ranks, spread_ratio
 from r2rise.verdict import judge_map
 
 MASKS = [[1, 1, 0, 0], [1, 0, 1, 0], [0, 1, 1, 0]]
@@ -132,3 +132,10 @@ def test_statistics_match_scipy(values):
     np.testing.assert_allclose(ranks(values), stats.rankdata(values))
     interval = mean_interval(values)
     assert (interval["low"], interval["high"]) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+
+
+def test_spread_ratio_against_the_f_table():
+    # With 9 and 9 degrees of freedom, the table's 97.5% point is 4.026.
+    expected = {"mean": 3, "low": 3 / 4.026**0.5, "high": 3 * 4.026**0.5}
+    assert spread_ratio(3 * np.arange(10.0), np.append(np.arange(10.0), np.nan)) == pytest.approx(expected, rel=1e-3)
+    assert spread_ratio(np.arange(10.0), np.ones(10))["mean"] is None

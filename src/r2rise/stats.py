@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import fdtri, ndtri, stdtrit
 
 
 class Interval(TypedDict):
@@ -41,6 +41,16 @@ def mean_interval(values: np.ndarray) -> Interval:
         return {"mean": float(values[0]) if len(values) else None, "low": None, "high": None}
     mean, half = values.mean(), stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
     return {"mean": float(mean), "low": float(mean - half), "high": float(mean + half)}
+
+
+def spread_ratio(a: np.ndarray, b: np.ndarray) -> Interval:
+    """The ratio of two standard deviations, without NaNs. The interval takes both samples to be normal."""
+    a, b = a[~np.isnan(a)], b[~np.isnan(b)]
+    if min(len(a), len(b)) < 2 or not np.ptp(b):
+        return {"mean": None, "low": None, "high": None}
+    ratio = a.std(ddof=1) / b.std(ddof=1)
+    low, high = ratio / np.sqrt(fdtri(len(a) - 1, len(b) - 1, [0.975, 0.025]))
+    return {"mean": float(ratio), "low": float(low), "high": float(high)}
 
 
 def is_positive(interval: Interval) -> bool:

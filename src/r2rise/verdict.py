@@ -34,7 +34,7 @@ def judge_map(
             "to explain. If that is the best score, remove more (levels: [90]) or raise max_episode_steps."
         )
     elif not facts["signal"]:
-        problems |= _why_no_signal(len(found.returns), spread)
+        problems |= _why_no_signal(len(found.returns), (held_out["high"] - held_out["low"]) / 2, spread)
     if not _beats(policies, chance):
         problems["untrained"] = (
             f"The learner does no better than an untrained one: its policies score {describe(policies)} and random "
@@ -64,7 +64,7 @@ def _beats(a: Any, b: Any) -> bool:
     return b["mean"] is None or bool(a["mean"] - b["mean"] > np.linalg.norm(margins))
 
 
-def _why_no_signal(retrains: int, spread: dict[str, Any]) -> dict[str, str]:
+def _why_no_signal(retrains: int, margin: float, spread: dict[str, Any]) -> dict[str, str]:
     between, episodes = spread["between_masks"], spread["from_episodes"]
     problems = {}
     noise = max(spread["on_one_mask"] or 0, episodes or 0)
@@ -76,7 +76,7 @@ def _why_no_signal(retrains: int, spread: dict[str, Any]) -> dict[str, str]:
             "higher level."
         )
     problems["budget"] = (
-        f"{retrains} masks can only detect a correlation above about {min(1, 2 / np.sqrt(retrains)):.2f}. Four times "
+        f"{retrains} masks can only detect a correlation above about {margin:.2f}. Four times "
         "as many halve that, and the cached ones are reused."
     )
     return problems

@@ -9,7 +9,7 @@ from r2rise.curation import ARMS
 from r2rise.demos.frames import Frames, Snippets
 from r2rise.figures.style import BLUE, GREEN, GREY, VERMILION, Table, draw_intervals, panels, stack_tables
 from r2rise.plan import Source
-from r2rise.stats import describe, mean_interval
+from r2rise.stats import describe, mean_interval, spread_ratio
 from r2rise.tables import as_columns
 from r2rise.trials import records_of
 
@@ -19,17 +19,23 @@ RETURN = "return (95% interval)"
 
 def curves(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure, Table]:
     experiments = [experiment for experiment in source.experiments if experiment.config.curves.shares]
-    figure, (row,) = panels(f"{source.env}: retraining on part of the data", 1, len(experiments), (6, 4))
+    figure, (row,) = panels(f"{source.env}: retraining on part of the data", 1, len(experiments), (6, 4.4))
     table = []
     for axes, experiment in zip(row, experiments, strict=True):
-        rows = archive.load(experiment.curves / "curves.npz")[0]["rows"]
+        facts = archive.load(experiment.curves / "curves.npz")[0]
+        rows = facts["rows"]
         for nudge, (line, (label, colour)) in enumerate(LINES.items(), -1):
             points = [point for point in rows if point["line"] == line]
             draw_intervals(axes, [point["percent_kept"] + nudge for point in points], points, label=label, color=colour)
         repeats = experiment.config.curves.repeats
         title = f"{experiment.learner}, {repeats} retrain{'s' * (repeats > 1)} a point"
+        title += "".join(f"\nmost minus {line}: {describe(lead, '+')}" for line, lead in facts["lead_of_most"].items())
         axes.set(title=title, xlabel="snippets kept (%)", ylabel=RETURN if repeats > 1 else "return")
         axes.legend()
+        # With few repeats, one wide interval would flatten the lines.
+        means = np.array([point["mean"] for point in rows if point["mean"] is not None])
+        if len(means) and (spread := np.ptp(means)):
+            axes.set_ylim(np.clip(axes.get_ylim(), means.min() - spread / 2, means.max() + spread / 2))
         table += [{"learner": experiment.learner} | point for point in rows]
     return figure, as_columns(table)
 
@@ -64,15 +70,17 @@ def curation(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure
 
 def segments(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure, Table]:
     figure, rows = panels(
-        f"{source.env}: do masks differ more than retrains do?", len(source.experiments), 2, (5, 3.2), sharey="row"
+        f"{source.env}: do masks differ more than retrains do?", len(source.experiments), 2, (5.4, 3.4), sharey="row"
     )
     tables = []
     for row, experiment in zip(rows, source.experiments, strict=True):
         records = records_of(experiment.segments, frames)
+        ratio = describe(spread_ratio(records[:10].scores, records[10:].scores))
         for axes, group, part in zip(row, ("ten masks", "one mask"), (records[:10], records[10:]), strict=True):
             mean, deviation = part.scores, part.returns.std(axis=1)
             axes.bar(range(1, 11), mean, yerr=deviation, color=BLUE if group == "ten masks" else GREY, capsize=2)
             title = f"{experiment.learner}, {group}: policies' means have s.d. {np.nanstd(mean, ddof=1):.3g}"
+            title += f"\nratio to one mask's: {ratio}" if group == "ten masks" else ""
             axes.set(title=title, xlabel="retrain", ylabel="return (s.d. over episodes)", xticks=range(1, 11))
             tables.append(
                 {"learner": experiment.learner, "group": group, "retrain": range(1, 11), "mean": mean, "sd": deviation}

@@ -1,5 +1,7 @@
 """Jobs that turn retrain records into tables."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from r2rise import archive, curation, importance
@@ -26,12 +28,13 @@ def fit_map(step: Step, part: str, threads: int) -> None:
 
 def tabulate_curves(step: Step, part: str, threads: int) -> None:
     frames, _ = open_demos(step.owner.source)
-    rows = []
+    rows, lines = [], defaultdict(list)
     for batch in step.batches:
         points = curve_points(batch)
         for (share, line), scores in zip(
             points, records_of(batch, frames).scores.reshape(-1, len(points)).T, strict=True
         ):
+            lines[line].append(scores)
             failed = int(np.isnan(scores).sum())
             rows.append(
                 {
@@ -44,7 +47,9 @@ def tabulate_curves(step: Step, part: str, threads: int) -> None:
             )
     rows.sort(key=lambda row: (row["line"], row["percent_kept"]))
     write_table(step.node / "curves.csv", as_columns(rows))
-    archive.save(step.node / "curves.npz", {"rows": rows})
+    # A repeat's retrains share their seeds, so the repeat is the independent unit.
+    leads = {line: mean_interval(np.subtract(lines["most"], lines[line]).mean(axis=0)) for line in ("least", "random")}
+    archive.save(step.node / "curves.npz", {"rows": rows, "lead_of_most": leads})
 
 
 def judge_curation(step: Step, part: str, threads: int) -> None:
