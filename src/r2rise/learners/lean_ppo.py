@@ -36,7 +36,7 @@ class LeanPPO(PPO):
         arrays = (buffer.observations, buffer.actions, buffer.log_probs, buffer.advantages, buffer.returns)
         columns = [torch.from_numpy(buffer.swap_and_flatten(array)).float() for array in arrays]
         for _ in range(self.n_epochs):
-            order = torch.from_numpy(np.random.permutation(len(columns[0])))
+            order = torch.from_numpy(np.random.permutation(len(columns[0])))  # noqa: NPY002 (the stream that PPO seeds)
             shuffled = (column[order].T[None].split(self.batch_size, dim=2) for column in columns)
             for batch in zip(*shuffled, strict=True):
                 self._find_gradient(*batch)
