@@ -18,7 +18,8 @@ RANDOM = {"planted_share": 1, "planted_operator": "random", "frames": 100, "epis
 
 def control(env: str) -> None:
     returns = []
-    for record in ({}, RANDOM):
+    # The study's short Pendulum set is meant to starve the learner; this one is the size of the random set.
+    for record in ({"episodes": 20}, RANDOM):
         overrides = [*SETTINGS["overrides"], {"set": {"masks": 4, "record": record}}]
         graph = study(**SETTINGS | {"overrides": overrides})
         (gail,) = (each for each in graph.experiments if (each.source.env, each.learner) == (env, "gail"))

@@ -2,13 +2,9 @@
 
 import functools
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 import torch
-
-# Calls before a CUDA graph is recorded, in which libraries choose their kernels and allocate.
-WARM_UP = 3
 
 
 @functools.cache
@@ -41,32 +37,3 @@ def resident(array: np.ndarray) -> torch.Tensor:
         tensor = torch.from_numpy(array)
     fits = device().type == "cuda" and array.nbytes < torch.cuda.mem_get_info()[0] / 4
     return tensor.to(device()) if fits else tensor
-
-
-def replayed(update: Callable[..., None]) -> Callable[..., None]:
-    """`update`, as a CUDA graph on a GPU, where launching a small network's kernels costs more than running them.
-
-    Its arguments are tensors whose shapes never change, and it keeps all its state in tensors on the GPU.
-    """
-    if device().type != "cuda":
-        return update
-    graph, stream, calls = torch.cuda.CUDAGraph(), torch.cuda.Stream(), 0
-    slots: list[torch.Tensor] = []
-
-    def replay(*arguments: torch.Tensor) -> None:
-        nonlocal calls, slots
-        calls, slots = calls + 1, slots or [torch.empty_like(each, device=device()) for each in arguments]
-        for slot, argument in zip(slots, arguments, strict=True):
-            slot.copy_(argument)
-        if calls <= WARM_UP:
-            stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(stream):
-                update(*slots)
-            torch.cuda.current_stream().wait_stream(stream)
-            return
-        if calls == WARM_UP + 1:
-            with torch.cuda.graph(graph, stream=stream):
-                update(*slots)
-        graph.replay()
-
-    return replay

@@ -66,18 +66,6 @@ def test_written_out_gradients_equal_autograds(discrete):
     torch.testing.assert_close(gradients, [(weight.grad, bias.grad) for weight, bias in layers])
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU here")
-@pytest.mark.parametrize("kind", ["vector", "image"])
-def test_a_cuda_graph_trains_the_same_network_as_plain_calls(tmp_path, monkeypatch, kind):
-    hardware.make_repeatable()
-    task = Task(REACH, {"kind": kind})
-    settings = BC(steps=40).for_observations(images=kind == "image")
-    machine = retrainer(tmp_path, task, play(task, towards_zero, 10), "bc", settings)
-    replayed = machine.retrain(halves(machine, 2)).agreement
-    monkeypatch.setattr(hardware, "replayed", lambda update: update)
-    np.testing.assert_allclose(replayed, machine.retrain(halves(machine, 2)).agreement, atol=1e-3)
-
-
 def test_stacked_networks_are_independent(tmp_path):
     hardware.make_repeatable()
     machine = retrainer(tmp_path, Task(REACH), play(Task(REACH), towards_zero, 10), "bc", MLP | {"steps": 30})

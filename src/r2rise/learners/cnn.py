@@ -74,18 +74,15 @@ class ConvolutionalBC:
         picks = torch.from_numpy(frames[rng.integers(len(frames), size=(self.steps, self.batch_size))])
         optimiser = training.Adam(weights, self.lr, self.schedule, self.steps)
         parameters, gradients = list(network.parameters()), [torch.empty_like(weight) for weight in weights]
-
-        @hardware.replayed
-        def update(images: torch.Tensor, wanted: torch.Tensor) -> None:
-            outputs = network(self._inputs(images))
-            delta = training.loss_gradient(outputs.detach().float(), wanted, discrete=self.problem.discrete)
-            torch._foreach_copy_(gradients, torch.autograd.grad(outputs, parameters, delta.to(self.dtype) / len(delta)))
-            optimiser.step(gradients)
-            torch._foreach_copy_([p.detach() for p in parameters], weights)
-
         best, lowest, waited = None, np.inf, 0
         for step, batch in enumerate(picks.to(self.planes.device), 1):
-            update(self._gather(batch), self.targets[batch])
+            outputs = network(self._gather(batch))
+            delta = training.loss_gradient(
+                outputs.detach().float(), self.targets[batch], discrete=self.problem.discrete
+            )
+            torch._foreach_copy_(gradients, torch.autograd.grad(outputs, parameters, delta.to(self.dtype) / len(batch)))
+            optimiser.step(gradients)
+            torch._foreach_copy_([p.detach() for p in parameters], weights)
             if self.early_stop and step % max(1, self.steps // training.CHECKS) == 0:
                 loss, waited = self._loss(network, held_out), waited + 1
                 if loss < lowest:
@@ -98,11 +95,11 @@ class ConvolutionalBC:
     @torch.no_grad()
     def _loss(self, network: nn.Module, frames: np.ndarray) -> float:
         batches = torch.from_numpy(frames).to(self.planes.device).split(CHUNK)
-        outputs = torch.cat([network(self._inputs(self._gather(batch))) for batch in batches]).float()
+        outputs = torch.cat([network(self._gather(batch)) for batch in batches]).float()
         return training.mean_loss(outputs, self.targets[frames], discrete=self.problem.discrete)
 
     def _gather(self, batch: torch.Tensor) -> torch.Tensor:
-        return self.planes.index_select(0, self.plane_of[batch].flatten()).unflatten(0, (len(batch), -1))
+        return self._inputs(self.planes.index_select(0, self.plane_of[batch].flatten()).unflatten(0, (len(batch), -1)))
 
     def _inputs(self, images: torch.Tensor) -> torch.Tensor:
         values = images.to(self.device).to(self.dtype)

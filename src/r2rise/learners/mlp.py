@@ -100,16 +100,11 @@ class StackedBC:
         policies = StackedPolicies(self.problem, layers, mean, std)
 
         optimiser = training.Adam([parameters], self.lr, self.schedule, self.steps)
-
-        @hardware.replayed
-        def update(inputs: torch.Tensor, wanted: torch.Tensor) -> None:
+        for inputs, wanted in self._batches(lessons, policies):
             values = activations(layers, inputs)
             delta = training.loss_gradient(values[-1], wanted, discrete=self.problem.discrete, axis=1)
             backpropagate(layers, values, delta.div_(self.batch_size), gradients)
             optimiser.step([gradient])
-
-        for batch in self._batches(lessons, policies):
-            update(*batch)
         return policies
 
     def _allocate(self, count: int) -> tuple[torch.Tensor, Layers]:

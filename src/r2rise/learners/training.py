@@ -21,15 +21,13 @@ class Adam:
         self.parameters = list(parameters)
         self.means, self.squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
         self.counts = [torch.zeros((), device=p.device) for p in parameters]
-        # A tensor, looked up by the step count, so that a replayed CUDA graph follows the schedule.
-        precision = torch.float32 if self.counts[0].is_cuda else torch.float64
-        self.rates = self.counts[0].new_tensor(learning_rates(lr, schedule, steps), dtype=precision)
+        self.rates = iter(learning_rates(lr, schedule, steps))
 
     @torch.no_grad()
     def step(self, gradients: Sequence[torch.Tensor]) -> None:
         state: tuple[Any, ...] = (self.parameters, list(gradients), self.means, self.squares, [], self.counts)
         fixed = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0, "amsgrad": False, "maximize": False}
-        adam(*state, lr=self.rates.take(self.counts[0].long()), fused=True, **fixed)  # type: ignore[arg-type, misc]
+        adam(*state, lr=next(self.rates), fused=True, **fixed)  # type: ignore[arg-type, misc]
 
 
 def learning_rates(lr: float, schedule: str, steps: int) -> list[float]:
