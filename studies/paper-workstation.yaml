@@ -1,4 +1,4 @@
-# The paper's experiments cut to a few hours on two cores, plus Pendulum, where GAIL is cheap and learns well.
+# The paper's experiments cut to about two hours on two cores, plus Pendulum, where GAIL is cheap and learns well.
 env: [BreakoutNoFrameskip-v4, BeamRiderNoFrameskip-v4, Pendulum-v1]
 learners: [bc, gail]
 masks: 100

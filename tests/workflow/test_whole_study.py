@@ -142,6 +142,7 @@ def test_the_papers_figures_for_any_environment(folder):
         "deviation": 2,
         "transfer": 9,
     }
+    assert float(tables["deviation"][0]["masks_alone"]) == pytest.approx(1)
     assert {row["chosen_by"] for row in tables["transfer"]} == {"toy:Linear's map", "gail's map", "random"}
 
 

@@ -11,7 +11,8 @@ from r2rise.demos.frames import Frames, Snippets
 from r2rise.figures.style import Table, panels, stack_tables
 from r2rise.grid import colour_limit, film_strip, snippet_frames, snippet_grid
 from r2rise.importance import Map
-from r2rise.plan import Source
+from r2rise.masks import random_mask
+from r2rise.plan import Experiment, Source
 from r2rise.seeds import stream
 from r2rise.stats import rank_correlation
 
@@ -80,14 +81,15 @@ def frames(source: Source, demos: Frames, snippets: Snippets) -> tuple[Figure, T
 
 def deviation(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure, Table]:
     pairs = list(itertools.combinations(_maps(source).items(), 2))
-    figure, rows = panels(f"{source.env}: deviation between maps, each scaled to 0..1", len(pairs), 2, (5.6, 4))
-    tables = []
+    figure, rows = panels(f"{source.env}: deviation between maps, each scaled to 0..1", len(pairs), 2, (5.6, 4.2))
+    tables, experiments = [], {experiment.learner: experiment for experiment in source.experiments}
     for row, ((first, a), (second, b)) in zip(rows, pairs, strict=True):
+        masks_alone = rank_correlation(*(_rise_at_equal_returns(experiments[k], snippets) for k in (first, second)))
         for axes, name, scores in zip(
             row, ("rise", a.facts["estimator"]), ((a.rise, b.rise), (a.score, b.score)), strict=True
         ):
             one, other = ((score - score.min()) / (np.ptp(score) or 1) for score in scores)
-            facts = compare_maps(one, other)
+            facts = compare_maps(one, other) | {"masks_alone": masks_alone if name == "rise" else np.nan}
             figure.colorbar(
                 _heatmap(axes, np.abs(one - other), snippets, cmap="gray", vmin=0, vmax=1), label="deviation"
             )
@@ -97,6 +99,7 @@ def deviation(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figur
                 "rank correlation {rank_correlation:.2f}; unrelated {unrelated_low:.2f} to {unrelated_high:.2f}".format(
                     **facts
                 )
+                + (f"\nnot evidence: the shared masks alone give {masks_alone:.2f}" if name == "rise" else "")
             )
             tables.append({"first": first, "second": second, "estimator": name} | facts)
     return figure, stack_tables(tables)
@@ -113,6 +116,16 @@ def compare_maps(one: np.ndarray, other: np.ndarray) -> dict[str, float]:
         "unrelated_low": float(chance[0]),
         "unrelated_high": float(chance[1]),
     }
+
+
+def _rise_at_equal_returns(experiment: Experiment, snippets: Snippets) -> np.ndarray:
+    """The paper's formula mostly counts how often a snippet was kept, and learners are given the same masks."""
+    total = np.zeros(len(snippets))
+    for batch in experiment.random:
+        for i in range(batch.count):
+            mask = random_mask(len(snippets), batch.options["level"], batch.options["seed"], i)
+            total += mask / max(1, mask.sum())
+    return total
 
 
 def _maps(source: Source) -> dict[str, Map]:

@@ -7,7 +7,17 @@ from matplotlib.figure import Figure
 from r2rise import archive
 from r2rise.curation import ARMS
 from r2rise.demos.frames import Frames, Snippets
-from r2rise.figures.style import BLUE, GREEN, GREY, VERMILION, Table, draw_intervals, panels, stack_tables
+from r2rise.figures.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    VERMILION,
+    Table,
+    draw_intervals,
+    frame_the_means,
+    panels,
+    stack_tables,
+)
 from r2rise.plan import Source
 from r2rise.stats import describe, mean_interval, spread_ratio
 from r2rise.tables import as_columns
@@ -32,10 +42,7 @@ def curves(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure, 
         title += "".join(f"\nmost minus {line}: {describe(lead, '+')}" for line, lead in facts["lead_of_most"].items())
         axes.set(title=title, xlabel="snippets kept (%)", ylabel=RETURN if repeats > 1 else "return")
         axes.legend()
-        # With few repeats, one wide interval would flatten the lines.
-        means = np.array([point["mean"] for point in rows if point["mean"] is not None])
-        if len(means) and (spread := np.ptp(means)):
-            axes.set_ylim(np.clip(axes.get_ylim(), means.min() - spread / 2, means.max() + spread / 2))
+        frame_the_means(axes, rows)
         table += [{"learner": experiment.learner} | point for point in rows]
     return figure, as_columns(table)
 
@@ -93,13 +100,14 @@ def transfer(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure
     arms = [f"{experiment.learner}'s map" for experiment in source.experiments] + ["random"]
     colours = [*sns.color_palette([BLUE, VERMILION, GREEN], len(arms) - 1), GREY]
     figure, ((during, after),) = panels(f"{source.env}: GAIL on half of the snippets", 1, 2, (5.5, 4))
-    records, table = records_of(gail.transfer, frames), []
+    records, table, drawn = records_of(gail.transfer, frames), [], []
     for i, (arm, colour) in enumerate(zip(arms, colours, strict=True)):
         own = records[i :: len(arms)]
         own = own[own.succeeded]
         steps = own.curves[0, :, 0] if len(own) else np.zeros(0)
         points = [mean_interval(own.curves[:, k, 1]) for k in range(len(steps))]
         mean, low, high = (np.array([point[key] for point in points], float) for key in ("mean", "low", "high"))  # type: ignore[literal-required]
+        drawn += points
         known = ~np.isnan(mean)
         during.plot(steps[known], mean[known], label=arm, color=colour, marker=".")
         during.fill_between(steps, low, high, color=colour, alpha=0.12, linewidth=0)
@@ -109,6 +117,7 @@ def transfer(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figure
     during.set(
         title=f"while training, {gail.config.curves.repeats} retrains a line", xlabel="environment steps", ylabel=RETURN
     )
+    frame_the_means(during, drawn)
     during.legend(title="snippets chosen by")
     after.set(title="evaluation after training", ylabel=RETURN, xmargin=0.3)
     return figure, as_columns(table)

@@ -27,3 +27,10 @@ def stack_tables(tables: list[Table]) -> Table:
     """Rows of several tables with the same columns; a single value stands for a whole column."""
     wide = [dict(zip(table, np.broadcast_arrays(*table.values()), strict=True)) for table in tables]
     return {name: np.concatenate([np.atleast_1d(table[name]) for table in wide]) for name in wide[0]}
+
+
+def frame_the_means(axes: Any, intervals: list[Interval]) -> None:
+    """With few repeats, one wide interval would flatten the lines; it runs off the axes instead."""
+    means = np.array([each["mean"] for each in intervals if each["mean"] is not None])
+    if len(means) and (spread := np.ptp(means)):
+        axes.set_ylim(np.clip(axes.get_ylim(), means.min() - spread / 2, means.max() + spread / 2))
