@@ -7,6 +7,7 @@ import tempfile
 import yaml
 
 from benchmarks.harness import ROOT, run, say, study
+from r2rise.config import GAIL
 from r2rise.demos.frames import Frames
 from r2rise.stats import describe, mean_interval
 from r2rise.trials import records_of
@@ -14,13 +15,14 @@ from r2rise.trials import records_of
 SETTINGS = yaml.safe_load((ROOT / "studies" / "paper-workstation.yaml").read_text())
 # Random play does not last 1,000 frames of Breakout, so its episodes are shorter and more.
 RANDOM = {"planted_share": 1, "planted_operator": "random", "frames": 100, "episodes": 40}
+PENDULUM = {"env": "Pendulum-v1", "set": {"gail": GAIL().model_dump()}}
 
 
 def control(env: str) -> None:
     returns = []
     # The study's short Pendulum set is meant to starve the learner; this one is the size of the random set.
     for record in ({"episodes": 20}, RANDOM):
-        overrides = [*SETTINGS["overrides"], {"set": {"masks": 4, "record": record}}]
+        overrides = [*SETTINGS["overrides"], {"set": {"masks": 4, "record": record}}, PENDULUM]
         graph = study(**SETTINGS | {"overrides": overrides})
         (gail,) = (each for each in graph.experiments if (each.source.env, each.learner) == (env, "gail"))
         run(gail.map / "map.npz")

@@ -89,6 +89,9 @@ def gail(env: str, limit: int | None, settings: dict[str, Any], demos: Transitio
     started, envs = time.perf_counter(), make_vec_env(env, settings["envs"], 100 * seed)
     shared = {key: settings[key] for key in ("n_steps", "batch_size", "n_epochs", "gamma", "ent_coef")}
     ppo = PPO("MlpPolicy", envs, learning_rate=settings["lr"], seed=seed, device="cpu", **shared)
+    if settings["schedule"] == "linear":
+        # imitation calls learn() afresh each round, so PPO's own measure of progress is of no use.
+        ppo.lr_schedule = lambda _: settings["lr"] * max(0, 1 - ppo.num_timesteps / settings["steps"])
     GAIL(
         demonstrations=demos,
         demo_batch_size=settings["demo_batch_size"],

@@ -9,6 +9,8 @@ curves:
 curation:
   budget: 0
 paper_figures: true
+# What the committed results were made with. The defaults train better policies on Pendulum.
+gail: {schedule: constant, gamma: 0.9}
 
 overrides:
   - env: [BreakoutNoFrameskip-v4, BeamRiderNoFrameskip-v4]
@@ -23,7 +25,6 @@ overrides:
         envs: 8
         n_epochs: 4
         lr: 0.001
-        gamma: 0.9
         ent_coef: 0.01
         demo_batch_size: 256
   - env: [BreakoutNoFrameskip-v4, BeamRiderNoFrameskip-v4]

@@ -20,6 +20,7 @@ gail:
   envs: 8
   n_epochs: 4
   lr: 0.001
+  schedule: constant
   gamma: 0.9
   ent_coef: 0.01
   demo_batch_size: 256

@@ -136,7 +136,8 @@ class GAIL(Section):
     batch_size: Annotated[int, Field(ge=2), Number] = 256
     n_epochs: Count = 10
     lr: Positive = 2e-3
-    gamma: Share = 0.9
+    schedule: Literal["linear", "constant"] = "linear"
+    gamma: Share = 0.98
     ent_coef: Share = 0.0
     demo_batch_size: Count = 512
     discriminator_updates: Count = 8

@@ -116,7 +116,7 @@ class Gail:
         ppo = LeanPPO(
             "MlpPolicy",
             env,
-            learning_rate=settings.lr,
+            learning_rate=lambda left: settings.lr * (max(left, 0) if settings.schedule == "linear" else 1),
             policy_kwargs={"net_arch": settings.hidden},
             seed=lesson.init_seed,
             # The heads are small MLPs, which a GPU only slows down; the image encoder runs on it.

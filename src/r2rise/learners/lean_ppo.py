@@ -15,7 +15,7 @@ from r2rise.learners.mlp import TANH, Layers, activations, backpropagate
 
 
 class LeanPPO(PPO):
-    """For an MlpPolicy on vectors, at a constant learning rate and PPO's default clipping."""
+    """For an MlpPolicy on vectors, with PPO's default clipping."""
 
     def _setup_model(self) -> None:
         super()._setup_model()
@@ -32,6 +32,7 @@ class LeanPPO(PPO):
 
     @torch.no_grad()
     def train(self) -> None:
+        self._update_learning_rate(self.adam)
         buffer = self.rollout_buffer
         arrays = (buffer.observations, buffer.actions, buffer.log_probs, buffer.advantages, buffer.returns)
         columns = [torch.from_numpy(buffer.swap_and_flatten(array)).float() for array in arrays]
