@@ -44,6 +44,7 @@ gail:
   batch_size: 256
   n_epochs: 10
   lr: 0.002
+  schedule: constant
   gamma: 0.9
   ent_coef: 0.0
   demo_batch_size: 512
