@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+from scipy.linalg.blas import sgemm
 from scipy.special import log_ndtr, ndtri
 
 from r2rise.estimators import Fit
@@ -40,8 +41,8 @@ class Holdout:
         self.fit = fit
         self.snippets = len(fit.sums)
         # Row 0 is for the real returns and the others for shuffles of them.
-        self.total = np.zeros((1 + SHUFFLES, self.snippets), np.float32)
-        self.held_out = np.zeros((FOLDS, *self.total.shape), np.float32)
+        self.recentring = np.zeros((1 + SHUFFLES, self.snippets), np.float32)
+        self.held_out = np.zeros((FOLDS, *self.recentring.shape), np.float32)
         self.blocks: list[tuple[np.ndarray, np.ndarray]] = []
         self.rng = stream("shuffles")
 
@@ -49,21 +50,21 @@ class Holdout:
         weights, features = self.fit.add(masks, returns, agreement)
         orders = np.array([np.arange(len(masks)), *(self.rng.permutation(len(masks)) for _ in range(SHUFFLES))])
         shuffled, features = weights[orders].astype(np.float32), features.astype(np.float32, copy=False)
+        shifts, sums = np.zeros((1 + SHUFFLES, FOLDS), np.float32), np.zeros((FOLDS, self.snippets), np.float32)
         for fold in range(min(FOLDS, len(masks))):
-            held = shuffled[:, fold::FOLDS]
-            part = held @ features[fold::FOLDS]
-            self.total += part
-            self.held_out[fold] += part
+            held, own = shuffled[:, fold::FOLDS], features[fold::FOLDS]
             if self.fit.estimator.centred:
                 # Centre the other folds' weights afresh: their mean would give away the held-out returns.
-                others = -held.sum(axis=1) / max(len(masks) - held.shape[1], 1)
-                self.held_out[fold] -= np.outer(others, features[fold::FOLDS].sum(axis=0))
+                shifts[:, fold], sums[fold] = held.sum(axis=1) / max(len(masks) - len(own), 1), own.sum(axis=0)
+            # held_out[fold] += weights @ own, without a temporary as large as the sum.
+            sgemm(1, own.T, (held + shifts[:, fold, None]).T, beta=1, c=self.held_out[fold].T, overwrite_c=True)
+        self.recentring += shifts @ sums
         self.blocks.append((np.packbits(masks, axis=1), returns.mean(axis=1)[orders].T))
 
     def result(self) -> Prediction:
-        maps = self.held_out
+        maps, total = self.held_out, self.held_out.sum(axis=0) - self.recentring
         for fold in range(FOLDS):
-            maps[fold] = self.fit.scores_from(self.total - maps[fold], share=1 - 1 / FOLDS)
+            maps[fold] = self.fit.scores_from(total - maps[fold], share=1 - 1 / FOLDS)
             maps[fold] -= maps[fold].mean(axis=1, keepdims=True)
         correlations, return_squares, predicted_squares = np.zeros(1 + SHUFFLES), 0.0, 0.0
         for packed, returns in self.blocks:

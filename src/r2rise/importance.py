@@ -58,7 +58,7 @@ def fit_map(blocks: Iterable[tuple[int, Records]], lengths: np.ndarray, estimato
             continue
         for check in checks.values():
             check.add(good.masks, good.returns, good.agreement)
-        dropped_sum += good.agreement.sum(axis=0, where=~good.masks)
+        dropped_sum += (good.agreement * ~good.masks).sum(axis=0)
         dropped_count += (~good.masks).sum(axis=0)
         played = good.returns.shape[1]
         per_retrain.append(
