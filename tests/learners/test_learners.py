@@ -133,9 +133,9 @@ def test_gail_learns_from_the_demonstrations_and_not_from_surviving(tmp_path):
     hardware.make_repeatable()
     task, rng, scores = Task("CartPole-v1", max_episode_steps=200), np.random.default_rng(0), []
     for name, act in {"expert": balance, "random": lambda env: int(rng.integers(2))}.items():
-        machine = retrainer(tmp_path / name, task, play(task, act, 30), "gail", {"steps": 60_000})
+        machine = retrainer(tmp_path / name, task, play(task, act, 30), "gail", {})
         done = machine.retrain(halves(machine, 1))
         scores.append(done.scores[0])
-        assert done.curves[0, -1, 0] == 61_440
+        assert done.curves[0, -1, 0] == 161_792
     assert scores[0] > 180
     assert scores[1] < 100  # a learner paid to survive reaches 200 from any demonstrations
