@@ -43,7 +43,7 @@ class Rise:
         return returns.mean(axis=1)
 
     def features(self, masks: np.ndarray, agreement: np.ndarray) -> np.ndarray:
-        return masks / masks.mean()
+        return masks * (masks.size / np.count_nonzero(masks))
 
     def divisor(self, feature_squares: np.ndarray, retrains: int) -> np.ndarray | int:
         return retrains
@@ -120,7 +120,8 @@ class Fit:
     def add(self, masks: np.ndarray, returns: np.ndarray, agreement: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Add a block, and give back its weights and features."""
         weights, features = self.estimator.weights(returns), self.estimator.features(masks, agreement)
-        sums, squares = weights.astype(features.dtype) @ features, features**2
+        sums, features = weights.astype(features.dtype) @ features, features.astype(np.float32, copy=False)
+        squares = features**2
         count = len(masks)
         self.retrains += count
         self.sums += sums

@@ -49,7 +49,7 @@ class Holdout:
     def add(self, masks: np.ndarray, returns: np.ndarray, agreement: np.ndarray) -> None:
         weights, features = self.fit.add(masks, returns, agreement)
         orders = np.array([np.arange(len(masks)), *(self.rng.permutation(len(masks)) for _ in range(SHUFFLES))])
-        shuffled, features = weights[orders].astype(np.float32), features.astype(np.float32, copy=False)
+        shuffled = weights[orders].astype(np.float32)
         shifts, sums = np.zeros((1 + SHUFFLES, FOLDS), np.float32), np.zeros((FOLDS, self.snippets), np.float32)
         for fold in range(min(FOLDS, len(masks))):
             held, own = shuffled[:, fold::FOLDS], features[fold::FOLDS]
