@@ -153,7 +153,7 @@ def gail() -> None:
 def expert() -> None:
     from benchmarks import peers
 
-    (source,) = study(env=BREAKOUT, expert={"steps": 49_152}).sources
+    (source,) = study(env=BREAKOUT, expert={"steps": 24_576}).sources
     recipe = source.expert.settings["ppo"]
     ours, theirs = run(source.expert_file).seconds, peers.ppo_seconds(BREAKOUT, recipe, CORES)
     say(
