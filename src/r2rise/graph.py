@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from functools import cached_property
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,10 @@ class Step:
     batches: list[Batch] = dataclasses.field(default_factory=list)
     seconds: float = 1.0
 
+    @property
+    def needs(self) -> set[Path]:
+        return {file.parent for file in self.files} | {batch.node.folder for batch in self.batches}
+
 
 class Graph:
     def __init__(self, study: Study) -> None:
@@ -40,6 +45,17 @@ class Graph:
         for experiment in self.experiments:
             steps += _experiment_steps(experiment)
         return {step.node.folder: step for step in steps}
+
+    @cached_property
+    def seconds_after(self) -> dict[Path, float]:
+        """For each cached folder, the longest chain of work that waits for it."""
+        needs = {folder: step.needs & self.steps.keys() for folder, step in self.steps.items()}
+        after = dict.fromkeys(needs, 0.0)
+        for folder in reversed(list(TopologicalSorter(needs).static_order())):
+            step = self.steps[folder]
+            chain = after[folder] + step.seconds * (step.owner.count if isinstance(step.owner, Batch) else 1)
+            after |= {earlier: max(after[earlier], chain) for earlier in needs[folder]}
+        return after
 
     @cached_property
     def report(self) -> Step:

@@ -98,6 +98,10 @@ class Wiring:
         retrains = int(wildcards.stop) - int(wildcards.start) if hasattr(wildcards, "stop") else 1
         return self.step(wildcards).seconds * retrains + costs.STARTUP_SECONDS * hasattr(wildcards, "stop")
 
+    def priority(self, wildcards: Any) -> float:
+        """The head of the longest chain goes first, so that no core is left waiting at the end."""
+        return self.seconds(wildcards) + self.graph.seconds_after[self.step(wildcards).node.folder]
+
     def minutes(self, wildcards: Any, attempt: int) -> int:
         """Generous, since the estimate is for one kind of processor, and doubled at each retry."""
         return int((10 + 5 * self.seconds(wildcards) / 60) * 2 ** (attempt - 1))
@@ -132,6 +136,9 @@ class Wiring:
             os.environ.pop(WARM_ADDRESS, None)  # jobs run on other hosts, or under another Python
         else:
             self.running.enter_context(warm_process())
+        if not self.on_cluster:
+            # It spares a cluster's queue, and its timer keeps the process alive for a second after the last job.
+            self.workflow.scheduler.job_rate_limiter = None
         self.progress.start()
         self.running.callback(self.progress.stop)
 

@@ -6,6 +6,7 @@ rule train_expert:
         "results/.cache/{stage,expert}/{key}/expert.npz",
     log:
         "results/.cache/{stage}/{key}/log.txt",
+    priority: study.priority
     conda:
         CONDA
     threads: study.expert_threads
@@ -29,6 +30,7 @@ rule record_demos:
         "results/.cache/{stage,recorded}/{key}/planes.bin",
     log:
         "results/.cache/{stage}/{key}/log.txt",
+    priority: study.priority
     conda:
         CONDA
     resources:
@@ -50,6 +52,7 @@ rule import_demos:
         "results/.cache/{stage,imported}/{key}/planes.bin",
     log:
         "results/.cache/{stage}/{key}/log.txt",
+    priority: study.priority
     conda:
         CONDA
     resources:

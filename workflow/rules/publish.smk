@@ -7,6 +7,7 @@ rule draw_figure:
         "results/.cache/{stage,figure}/{key}/figure.csv",
     log:
         "results/.cache/{stage}/{key}/log.txt",
+    priority: study.priority
     localrule: True
     conda:
         CONDA
@@ -25,6 +26,7 @@ rule write_report:
         "results/.cache/{stage,report}/{key}/config.yaml",
     log:
         "results/.cache/{stage}/{key}/log.txt",
+    priority: study.priority
     localrule: True
     conda:
         CONDA
@@ -45,6 +47,7 @@ rule publish_file:
         "results/.cache/publish/{published}.txt",
     wildcard_constraints:
         published=study.publishable(folders=False),
+    priority: AT_ONCE
     localrule: True
     conda:
         CONDA
@@ -65,6 +68,7 @@ rule publish_folder:
         "results/.cache/publish/{published}.txt",
     wildcard_constraints:
         published=study.publishable(folders=True),
+    priority: AT_ONCE
     localrule: True
     conda:
         CONDA

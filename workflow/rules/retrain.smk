@@ -6,6 +6,7 @@ rule retrain_masks:
         "results/.cache/{stage,retrains}/{key}/{start}-{stop}.npz",
     log:
         "results/.cache/{stage}/{key}/{start}-{stop}.txt",
+    priority: study.priority
     conda:
         CONDA
     resources:
@@ -26,6 +27,7 @@ rule play_at_random:
         "results/.cache/{stage,random_play}/{key}/returns.npz",
     log:
         "results/.cache/{stage}/{key}/log.txt",
+    priority: study.priority
     conda:
         CONDA
     resources:

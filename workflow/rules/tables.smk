@@ -8,6 +8,7 @@ rule fit_map:
         "results/.cache/{stage,map}/{key}/episodes.csv",
     log:
         "results/.cache/{stage}/{key}/log.txt",
+    priority: study.priority
     localrule: True
     conda:
         CONDA
@@ -26,6 +27,7 @@ rule tabulate_curves:
         "results/.cache/{stage,curves}/{key}/curves.csv",
     log:
         "results/.cache/{stage}/{key}/log.txt",
+    priority: study.priority
     localrule: True
     conda:
         CONDA
@@ -44,6 +46,7 @@ rule judge_curation:
         "results/.cache/{stage,curation}/{key}/curated.csv",
     log:
         "results/.cache/{stage}/{key}/log.txt",
+    priority: study.priority
     localrule: True
     conda:
         CONDA
@@ -62,6 +65,7 @@ rule write_summary:
         "results/.cache/{stage,summary}/{key}/summary.json",
     log:
         "results/.cache/{stage}/{key}/log.txt",
+    priority: study.priority
     localrule: True
     conda:
         CONDA
@@ -79,6 +83,7 @@ rule export_curated:
         "results/.cache/{stage,export}/{key}/curated.npz",
     log:
         "results/.cache/{stage}/{key}/log.txt",
+    priority: study.priority
     conda:
         CONDA
     resources:
@@ -98,6 +103,7 @@ rule export_curated_folder:
         directory("results/.cache/{stage,export}/{key}/curated-{format,imitation|minari}"),
     log:
         "results/.cache/{stage}/{key}/{format}.txt",
+    priority: study.priority
     conda:
         CONDA
     resources:

@@ -1,5 +1,7 @@
 """Atari on ALE's vector environment: 4 stacked grey 84 x 84 frames, whole games, unclipped rewards."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from ale_py.vector_env import AtariVectorEnv
 from gymnasium import spaces
@@ -50,15 +52,18 @@ class AtariSimulator:
 
     def reset(self, slots: np.ndarray, seeds: np.ndarray | None) -> np.ndarray:
         self.envs += [self._make() for _ in range(len(self.envs), slots.max() + 1)]
-        starts = []
-        for i, slot in enumerate(slots.tolist()):
-            observation, info = self.envs[slot].reset(seed=None if seeds is None else int(seeds[i]))
-            self.lives[slot], self.steps[slot] = int(info["lives"][0]), 0
-            starts.append(observation)
-        return hide_indicators(np.concatenate(starts), self.rows)
+        # A seed makes ALE load the game again, which takes as long as 200 steps.
+        with ThreadPoolExecutor(self.threads) as pool:
+            starts = pool.map(self._start, slots.tolist(), [None] * len(slots) if seeds is None else seeds.tolist())
+        return hide_indicators(np.concatenate(list(starts)), self.rows)
+
+    def _start(self, slot: int, seed: int | None) -> np.ndarray:
+        observation, info = self.envs[slot].reset(seed=seed)
+        self.lives[slot], self.steps[slot] = int(info["lives"][0]), 0
+        return observation
 
     def step(self, slots: np.ndarray, actions: np.ndarray) -> Step:
-        if not np.isin(actions, range(self.action_space.n)).all():  # type: ignore[union-attr]
+        if not set(actions.tolist()) <= set(range(self.action_space.n)):  # type: ignore[union-attr]
             raise ValueError(f"actions {actions} are outside {self.action_space}")  # ALE would hang
         order, actions = slots.tolist(), actions.astype(np.int64)
         results = []

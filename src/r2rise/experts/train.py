@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from r2rise import archive, hardware
 from r2rise.environments import Task, make_simulator
 from r2rise.environments.sb3 import SimulatorVecEnv
-from r2rise.networks import nature_cnn
+from r2rise.networks import as_input, nature_cnn
 from r2rise.seeds import seed_for
 
 STEPS_A_LEG = 65_536
@@ -33,13 +33,17 @@ class FastNatureCNN(BaseFeaturesExtractor):
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         with hardware.fast_precision(images.device):
-            return self.torso(images.contiguous(memory_format=torch.channels_last)).float()
+            return self.torso(as_input(images, hardware.fast_dtype(images.device))).float()
 
 
-class TwoThreadPPO(PPO):
-    """Always two threads for the updates, on any number of cores, because their number changes the rounding."""
+class ImagePPO(PPO):
+    def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
+        # An outer context keeps autocast's copy of the weights for the whole rollout; it is dropped before they change.
+        with torch.autocast(self.device.type, enabled=False):
+            return super().collect_rollouts(*args, **kwargs)
 
     def train(self) -> None:
+        """Always on two threads, on any number of cores, because their number changes the rounding."""
         torch.set_num_threads(2)
         super().train()
         torch.set_num_threads(1)
@@ -47,7 +51,9 @@ class TwoThreadPPO(PPO):
 
 def architecture(images: bool) -> dict[str, Any]:
     """Keyword arguments of ActorCriticPolicy."""
-    return {"features_extractor_class": FastNatureCNN, "net_arch": []} if images else {"net_arch": [64, 64]}
+    if images:
+        return {"features_extractor_class": FastNatureCNN, "net_arch": [], "normalize_images": False}
+    return {"net_arch": [64, 64]}
 
 
 def train_expert(task: Task, ppo: dict[str, Any], seed: int, output: Path, threads: int = 1) -> None:
@@ -56,7 +62,7 @@ def train_expert(task: Task, ppo: dict[str, Any], seed: int, output: Path, threa
     images = simulator.encoder.images
     env = SimulatorVecEnv(simulator, ppo["envs"], seed=0)
     normalised = VecNormalize(env, norm_obs=not images, norm_reward=not task.game, gamma=ppo["gamma"])
-    model = (TwoThreadPPO if images else PPO)(
+    model = (ImagePPO if images else PPO)(
         "MlpPolicy",
         normalised,
         policy_kwargs=architecture(images) | {"optimizer_kwargs": {"eps": 1e-5, "fused": True}},

@@ -1,12 +1,14 @@
-"""The threads and the GPU that one job may use."""
+"""The threads, memory and GPU that one job may use."""
 
 import contextlib
+import ctypes
 import fcntl
 import itertools
 import os
 import re
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,11 +18,21 @@ from r2rise.paths import CACHE
 
 # GPU memory set aside for a job: its CUDA context, network and frames.
 JOB_MEGABYTES = 2500
+# From glibc's malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def limit_threads() -> None:
     """Jobs run side by side, one to a core. Call this before NumPy or torch is imported."""
     os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
+
+
+def reuse_freed_memory() -> None:
+    """glibc otherwise returns each batch's tensors to the system, and faulting them in again is a third of an update."""
+    if sys.platform == "linux":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it accepts
+        mallopt(M_TRIM_THRESHOLD, 256 * 2**20)
 
 
 def _gpus() -> tuple[list[str], int]:

@@ -87,6 +87,8 @@ def _serve(listener: socket.socket, first_imports: list[str]) -> None:
                 os._exit(0)
         connection.close()
         os.close(terminal[0])
+        if job.startswith("prepare."):  # every other job waits for this one, so a core is idle
+            _import(LATE_IMPORTS["present.draw_figure"])
         with contextlib.suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass

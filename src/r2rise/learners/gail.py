@@ -18,7 +18,7 @@ from r2rise.learners.interface import Lesson, OnePolicy, Problem
 from r2rise.learners.lean_ppo import LeanPPO
 from r2rise.learners.sb3 import SilentLogger, outputs_of
 from r2rise.learners.training import Transform, standardiser
-from r2rise.networks import nature_cnn
+from r2rise.networks import as_input, nature_cnn
 
 CURVE_POINTS = 20
 CHUNK = 256
@@ -163,7 +163,6 @@ def _frozen_encoder(problem: Problem, kind: str) -> Transform:
 
     @torch.inference_mode()
     def encode(images: np.ndarray) -> np.ndarray:
-        inputs = torch.from_numpy(images).to(device).to(dtype).contiguous(memory_format=torch.channels_last)
-        return torso(inputs / 255).float().cpu().numpy()
+        return torso(as_input(torch.from_numpy(images).to(device), dtype)).float().cpu().numpy()
 
     return encode
