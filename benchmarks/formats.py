@@ -22,6 +22,10 @@ from r2rise.environments import Task, make_simulator
 TASK, LENGTH = Task("LunarLander-v3"), 200
 
 
+def exported(kind: str, path: Path, episodes: list[Episode]) -> None:
+    export.write(kind, path, episodes, len(episodes) * LENGTH, make_simulator(TASK), TASK)
+
+
 def d4rl(path: Path, episodes: list[Episode]) -> None:
     with h5py.File(path, "w") as file:
         file["observations"] = np.concatenate([episode.observations for episode in episodes])
@@ -54,10 +58,7 @@ def seconds(work: Callable[..., None], *arguments: object) -> str:
 
 
 def main() -> None:
-    exports = {
-        name: partial(export.write, name, simulator=make_simulator(TASK), task=TASK)
-        for name in ("npz", "imitation", "minari")
-    }
+    exports = {name: partial(exported, name) for name in ("npz", "imitation", "minari")}
     writers = exports | {write.__name__: write for write in (d4rl, robomimic, diffusion_policy)}
     rng = np.random.default_rng(0)
     for count in (50, 5000):

@@ -44,6 +44,14 @@ def test_ppo_learns_and_resumes_to_the_same_weights(tmp_path, monkeypatch):
     np.testing.assert_equal(archive.load(resumed), archive.load(whole))
 
 
+def test_ppo_on_images_equals_the_librarys_own_loop(tmp_path, monkeypatch):
+    task, settings = Task(REACH, {"kind": "image"}), QUICK | {"steps": 1024, "n_steps": 16, "batch_size": 64}
+    train.train_expert(task, settings, 0, tmp_path / "ours.npz")
+    monkeypatch.setattr(train.ImagePPO, "collect_rollouts", PPO.collect_rollouts)
+    train.train_expert(task, settings, 0, tmp_path / "theirs.npz")
+    np.testing.assert_equal(archive.load(tmp_path / "ours.npz"), archive.load(tmp_path / "theirs.npz"))
+
+
 @pytest.mark.parametrize(("env", "episodes", "least"), [("LunarLander-v3", 10, 240), ("BreakoutNoFrameskip-v4", 2, 15)])
 def test_shipped_experts_play_well(env, episodes, least):
     simulator = make_simulator(Task(env))

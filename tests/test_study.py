@@ -139,6 +139,16 @@ def test_curation_stays_within_its_budget(load, budget):
     assert 0.9 * budget <= sum(batch.count for batch in batches) <= budget
 
 
+def test_the_longest_chain_of_work_behind_each_step(load):
+    graph = Graph(load("{env: CartPole-v1, retrain_seconds: 10, masks: 50, curation: {budget: 60}}"))
+    (source,), (experiment,), after = graph.sources, graph.experiments, graph.seconds_after
+    first_round, second_round, check = experiment.curation_batches
+    # After the check come its judging, the summary and the report; before it, 24 retrains a round and its own 12.
+    assert [after[batch.node.folder] for batch in (check, second_round, first_round)] == [5, 125, 365]
+    assert after[experiment.map.folder] == 10 * experiment.curve_batches[0].count + 1 + 3
+    assert after[source.demos.folder] == 10 * 50 + 1 + after[experiment.map.folder]
+
+
 def test_without_imitation_its_learners_name_the_command(load, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(InputError, match="pip install --no-deps imitation=="):

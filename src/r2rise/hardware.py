@@ -23,6 +23,11 @@ def fast_precision(on: torch.device) -> torch.autocast:
     return torch.autocast(on.type, torch.bfloat16, enabled=fast_dtype(on) == torch.bfloat16)
 
 
+def frozen_weights(on: torch.device) -> torch.autocast:
+    """While no weight changes: autocast keeps its copies of them until the outermost of its contexts ends."""
+    return torch.autocast(on.type, enabled=False)
+
+
 def make_repeatable() -> None:
     """One thread and fixed kernels, so that numbers do not depend on how many cores a run has."""
     torch.set_num_threads(1)

@@ -117,6 +117,9 @@ class Wiring:
         facts = self.step(wildcards).owner.facts
         return 8 if facts.game else 2 if facts.images else 1
 
+    def recording_threads(self, wildcards: Any) -> int:
+        return 8 if self.step(wildcards).owner.facts.game else 1
+
     def publishable(self, *, folders: bool) -> str:
         """A pattern for the published files, or folders, below the results."""
         names = [re.escape(name) for name, source in self.published.items() if bool(source.suffix) != folders]

@@ -37,7 +37,7 @@ def test_no_transition_spans_a_gap(keep):
 def test_exports_load_back_unchanged(tmp_path, kind, kwargs):
     task = Task(REACH, kwargs)
     runs, simulator = list(export.kept_runs(play(task, towards_zero, 2), np.arange(40) % 7 < 4)), make_simulator(task)
-    export.write(kind, tmp_path / "out.npz", runs, simulator, task)
+    export.write(kind, tmp_path / "out.npz", iter(runs), 24, simulator, task)
     for got, wanted in zip(conform(open_dataset(tmp_path / "out.npz"), simulator, task, None), runs, strict=True):
         np.testing.assert_equal(got[: 3 if kind == "npz" else 4], wanted[: 3 if kind == "npz" else 4])
 
@@ -45,7 +45,9 @@ def test_exports_load_back_unchanged(tmp_path, kind, kwargs):
 def test_a_final_observation_is_never_invented(tmp_path):
     task = Task(REACH)
     (episode,) = play(task, towards_zero, 1)
-    export.write("imitation", tmp_path / "out", [episode._replace(final_observation=None)], make_simulator(task), task)
+    export.write(
+        "imitation", tmp_path / "out", [episode._replace(final_observation=None)], 20, make_simulator(task), task
+    )
     (loaded,) = serialize.load(tmp_path / "out")
     np.testing.assert_array_equal(loaded.obs, episode.observations)
     np.testing.assert_array_equal(loaded.acts, episode.actions[:-1])
@@ -55,7 +57,7 @@ def test_a_final_observation_is_never_invented(tmp_path):
 def test_the_libraries_themselves_load_and_train_on_an_export(tmp_path, kind):
     task = Task("CartPole-v1", max_episode_steps=100)
     runs = list(export.kept_runs(play(task, balance, 20), np.arange(2000) % 20 < 10))
-    export.write(kind, tmp_path / "out", runs, make_simulator(task), task)
+    export.write(kind, tmp_path / "out", runs, 1000, make_simulator(task), task)
     if kind == "minari":
         dataset = minari.MinariDataset(tmp_path / "out" / "data")
         assert dataset.recover_environment().spec.id == "CartPole-v1"

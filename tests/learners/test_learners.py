@@ -4,7 +4,7 @@ import torch
 from helpers import REACH, balance, play, retrainer, towards_zero
 from stable_baselines3 import PPO
 
-from r2rise import hardware
+from r2rise import hardware, networks
 from r2rise.config import BC
 from r2rise.environments import Task
 from r2rise.errors import InputError
@@ -64,6 +64,17 @@ def test_written_out_gradients_equal_autograds(discrete):
             layers, values, training.loss_gradient(values[-1], wanted, discrete=discrete, axis=1), gradients
         )
     torch.testing.assert_close(gradients, [(weight.grad, bias.grad) for weight, bias in layers])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("shape", [(5, 4, 84, 84), (1, 3, 37, 50), (2, 1, 9, 7)])
+def test_images_reach_a_network_scaled_and_otherwise_unchanged(shape, dtype):
+    images = torch.from_numpy(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+    for given in (images.clone(), images.float(), images.contiguous(memory_format=torch.channels_last)):
+        values = networks.as_input(given, dtype)
+        torch.testing.assert_close(values, (images / 255).to(dtype))
+        assert values.is_contiguous(memory_format=torch.channels_last)
+        assert (given == images).all()
 
 
 def test_stacked_networks_are_independent(tmp_path):

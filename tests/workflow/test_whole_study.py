@@ -9,6 +9,7 @@ import pytest
 from helpers import REACH, ROOT, Folder, flat_arrays, play, towards_zero
 from playwright.sync_api import sync_playwright
 
+from r2rise import archive
 from r2rise.environments import Task
 
 NAME, MARKUP = """a &amp; "b" $c_$""", """</pre></script><img src=x onerror="document.title='run'">"""
@@ -63,6 +64,9 @@ def test_a_study_finds_the_bad_operator_and_hands_back_a_better_dataset(tmp_path
     assert (folder.column("episodes.csv", "episode")[-10:] % 2 == 1).all()
     least, most, random = folder.column("curves.csv", "mean")
     assert least < random < most
+    (curves,) = tmp_path.glob("results/.cache/curves/*/curves.npz")
+    leads = {line: lead["mean"] for line, lead in archive.load(curves)[0]["lead_of_most"].items()}
+    assert leads == pytest.approx({"least": most - least, "random": most - random}, rel=1e-4)
 
     kept, checked = folder.column("curated.csv", "keep").sum(), summary["curation"]["returns"]["chosen"]["mean"]
     for export in ("curated.npz", "curated-imitation", "curated-minari"):

@@ -33,6 +33,7 @@ rule record_demos:
     priority: study.priority
     conda:
         CONDA
+    threads: study.recording_threads
     resources:
         mem_mb=study.megabytes,
         runtime=study.minutes,

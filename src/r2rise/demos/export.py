@@ -1,5 +1,7 @@
 """Curated demonstrations in other tools' formats. Each unbroken run of kept frames becomes an episode."""
 
+import itertools
+import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from r2rise.demos.store import Episode
 from r2rise.environments import Task
 from r2rise.environments.observations import Encoder
 from r2rise.environments.simulator import Simulator
-from r2rise.files import atomic, value_digest, write_json
+from r2rise.files import atomic, content_digest, write_json
 
 
 def kept_runs(episodes: Iterable[Episode], keep: np.ndarray) -> Iterator[Episode]:
@@ -28,17 +30,18 @@ def kept_runs(episodes: Iterable[Episode], keep: np.ndarray) -> Iterator[Episode
             yield Episode(episode.observations[start:stop], episode.actions[start:stop], rewards, final, ended)
 
 
-def write(kind: str, path: Path, runs: list[Episode], simulator: Simulator, task: Task) -> None:
+def write(kind: str, path: Path, runs: Iterable[Episode], frames: int, simulator: Simulator, task: Task) -> None:
+    """Write runs, of `frames` frames in all, as they come, so that memory holds only one's observations."""
     with atomic(path) as draft:
         if kind == "npz":
-            _write_flat(draft, runs, simulator)
+            _write_flat(draft, runs, frames, simulator.encoder)
         elif kind == "imitation":
-            _write_imitation(draft, list(_with_final_observations(runs)), simulator.encoder)
+            _write_imitation(draft, _with_final_observations(runs), simulator.encoder)
         else:
-            _write_minari(draft, list(_with_final_observations(runs)), simulator, task)
+            _write_minari(draft, _with_final_observations(runs), simulator, task)
 
 
-def _with_final_observations(runs: list[Episode]) -> Iterator[Episode]:
+def _with_final_observations(runs: Iterable[Episode]) -> Iterator[Episode]:
     """T + 1 observations. Where the source never gave the last one, the last step is left out, not invented."""
     for run in runs:
         if run.final_observation is not None:
@@ -52,19 +55,29 @@ def _as_one_array(observations: np.ndarray, encoder: Encoder) -> np.ndarray:
     return encoder.decode(observations)[None] if None in encoder.parts else observations
 
 
-def _write_flat(path: Path, runs: list[Episode], simulator: Simulator) -> None:
-    arrays = {
-        "obs": _as_one_array(np.concatenate([run.observations for run in runs]), simulator.encoder),
-        "actions": np.concatenate([run.actions.reshape(len(run.actions), -1) for run in runs]),
-        "episode_starts": np.concatenate([np.arange(len(run.actions)) == 0 for run in runs]),
-    }
-    if runs[0].rewards is not None:
-        arrays["rewards"] = np.concatenate([np.asarray(run.rewards) for run in runs])
-        arrays["episode_returns"] = np.array([np.sum(np.asarray(run.rewards)) for run in runs])
-    np.savez_compressed(path, allow_pickle=False, **arrays)
+def _write_flat(path: Path, runs: Iterable[Episode], frames: int, encoder: Encoder) -> None:
+    actions: list[np.ndarray] = []
+    rewards: list[np.ndarray] = []
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
+        with file.open("obs.npy", "w", force_zip64=True) as stream:
+            for run in runs:
+                observations = _as_one_array(run.observations, encoder)
+                if not actions:
+                    layout = {"descr": observations.dtype.str, "shape": (frames, *observations.shape[1:])}
+                    np.lib.format.write_array_header_1_0(stream, layout | {"fortran_order": False})
+                stream.write(observations.tobytes())
+                actions.append(run.actions.reshape(len(run.actions), -1))
+                rewards += [] if run.rewards is None else [run.rewards]
+        starts = [np.arange(len(part)) == 0 for part in actions]
+        arrays = {"actions": np.concatenate(actions), "episode_starts": np.concatenate(starts)}
+        if rewards:
+            arrays |= {"rewards": np.concatenate(rewards), "episode_returns": np.array([r.sum() for r in rewards])}
+        for name, array in arrays.items():
+            with file.open(f"{name}.npy", "w", force_zip64=True) as stream:
+                np.lib.format.write_array(stream, array)
 
 
-def _write_imitation(folder: Path, runs: list[Episode], encoder: Encoder) -> None:
+def _write_imitation(folder: Path, runs: Iterator[Episode], encoder: Encoder) -> None:
     """The folder that imitation.data.serialize.save writes, without the weight of the datasets library."""
     import pyarrow as pa
 
@@ -74,28 +87,27 @@ def _write_imitation(folder: Path, runs: list[Episode], encoder: Encoder) -> Non
             array = pa.ListArray.from_arrays(np.arange(0, len(array) + 1, size), array)
         return array
 
-    columns = {
-        "obs": [nested(_as_one_array(run.observations, encoder)) for run in runs],
-        "acts": [nested(run.actions) for run in runs],
-        "infos": [nested(np.full(len(run.actions), "{}")) for run in runs],
-        "terminal": [[run.terminated] for run in runs],
-    }
-    if runs[0].rewards is not None:
-        columns["rews"] = [nested(np.asarray(run.rewards)) for run in runs]
-    table, name = (
-        pa.table({key: pa.chunked_array(chunks) for key, chunks in columns.items()}),
-        "data-00000-of-00001.arrow",
-    )
+    def row(run: Episode) -> Any:
+        columns = {
+            "obs": nested(_as_one_array(run.observations, encoder)),
+            "acts": nested(run.actions),
+            "infos": nested(np.full(len(run.actions), "{}")),
+            "terminal": [run.terminated],
+        }
+        return pa.record_batch(columns | ({} if run.rewards is None else {"rews": nested(run.rewards)}))
+
+    first, file = row(next(runs)), folder / "data-00000-of-00001.arrow"
     folder.mkdir()
-    with pa.ipc.new_stream(str(folder / name), table.schema) as stream:
-        stream.write_table(table)
-    state = {"_data_files": [{"filename": name}], "_fingerprint": value_digest([run.actions.tolist() for run in runs])}
+    with pa.ipc.new_stream(str(file), first.schema) as stream:
+        for batch in itertools.chain([first], map(row, runs)):
+            stream.write_batch(batch)
+    state = {"_data_files": [{"filename": file.name}], "_fingerprint": content_digest(file)}
     unset = dict.fromkeys(["_format_columns", "_format_type", "_split"])
     write_json(folder / "state.json", state | unset | {"_format_kwargs": {}, "_output_all_columns": False})
     write_json(folder / "dataset_info.json", {})
 
 
-def _write_minari(folder: Path, runs: list[Episode], simulator: Simulator, task: Task) -> None:
+def _write_minari(folder: Path, runs: Iterable[Episode], simulator: Simulator, task: Task) -> None:
     import minari
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_storage import MinariStorage

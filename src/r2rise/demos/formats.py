@@ -282,12 +282,12 @@ def _imitation_arrow(folder: Path) -> Iterator[Episode]:
         return values.to_numpy(zero_copy_only=False).reshape(shape)
 
     for file in json.loads((folder / "state.json").read_bytes())["_data_files"]:
-        table = pa.ipc.open_stream(pa.memory_map(str(folder / Path(file["filename"]).name))).read_all()
-        for row in range(len(table)):
-            rewards = array(table["rews"][row]) if "rews" in table.column_names else None
-            yield Episode(
-                array(table["obs"][row]), array(table["acts"][row]), rewards, None, table["terminal"][row].as_py()
-            )
+        for batch in pa.ipc.open_stream(pa.memory_map(str(folder / Path(file["filename"]).name))):
+            for row in range(len(batch)):
+                rewards = array(batch["rews"][row]) if "rews" in batch.column_names else None
+                yield Episode(
+                    array(batch["obs"][row]), array(batch["acts"][row]), rewards, None, batch["terminal"][row].as_py()
+                )
 
 
 def _minari(folder: Path) -> Iterator[Episode]:

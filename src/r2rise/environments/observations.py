@@ -1,6 +1,7 @@
 """The two kinds of observation that learners see: float32 vectors and channels-first uint8 images."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -58,8 +59,7 @@ class Encoder:
 
     def decode(self, observations: np.ndarray) -> dict[Any, np.ndarray]:
         """The inverse of `encode`."""
-        widths = [self._encode_part(np.array([part.sample()]), part).shape[1] for part in self.parts.values()]
-        columns = np.split(observations, np.cumsum(widths)[:-1], axis=1)
+        columns = np.split(observations, self._part_edges, axis=1)
         return {
             key: _decode_part(column, part) for (key, part), column in zip(self.parts.items(), columns, strict=True)
         }
@@ -71,6 +71,11 @@ class Encoder:
             return list(parts[None])
         steps = list(zip(*parts.values(), strict=True))
         return steps if isinstance(self.raw_space, spaces.Tuple) else [dict(zip(parts, s, strict=True)) for s in steps]
+
+    @cached_property
+    def _part_edges(self) -> np.ndarray:
+        widths = [self._encode_part(np.array([part.sample()]), part).shape[1] for part in self.parts.values()]
+        return np.cumsum(widths)[:-1]
 
     def _encode_part(self, values: np.ndarray, space: spaces.Space) -> np.ndarray:
         if self.images:

@@ -38,8 +38,7 @@ class FastNatureCNN(BaseFeaturesExtractor):
 
 class ImagePPO(PPO):
     def collect_rollouts(self, *args: Any, **kwargs: Any) -> bool:
-        # An outer context keeps autocast's copy of the weights for the whole rollout; it is dropped before they change.
-        with torch.autocast(self.device.type, enabled=False):
+        with hardware.frozen_weights(self.device):
             return super().collect_rollouts(*args, **kwargs)
 
     def train(self) -> None:

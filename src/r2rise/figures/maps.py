@@ -11,10 +11,10 @@ from r2rise.demos.frames import Frames, Snippets
 from r2rise.figures.style import Table, panels, stack_tables
 from r2rise.grid import colour_limit, film_strip, snippet_frames, snippet_grid
 from r2rise.importance import Map
-from r2rise.masks import random_mask
 from r2rise.plan import Experiment, Source
 from r2rise.seeds import stream
 from r2rise.stats import rank_correlation
+from r2rise.trials import trials_of
 
 STRIPS, STRIP_FRAMES, SHUFFLES = 4, 10, 500
 
@@ -84,7 +84,9 @@ def deviation(source: Source, frames: Frames, snippets: Snippets) -> tuple[Figur
     figure, rows = panels(f"{source.env}: deviation between maps, each scaled to 0..1", len(pairs), 2, (5.6, 4.2))
     tables, experiments = [], {experiment.learner: experiment for experiment in source.experiments}
     for row, ((first, a), (second, b)) in zip(rows, pairs, strict=True):
-        masks_alone = rank_correlation(*(_rise_at_equal_returns(experiments[k], snippets) for k in (first, second)))
+        masks_alone = rank_correlation(
+            *(_rise_at_equal_returns(experiments[k], frames, snippets) for k in (first, second))
+        )
         for axes, name, scores in zip(
             row, ("rise", a.facts["estimator"]), ((a.rise, b.rise), (a.score, b.score)), strict=True
         ):
@@ -118,12 +120,11 @@ def compare_maps(one: np.ndarray, other: np.ndarray) -> dict[str, float]:
     }
 
 
-def _rise_at_equal_returns(experiment: Experiment, snippets: Snippets) -> np.ndarray:
+def _rise_at_equal_returns(experiment: Experiment, frames: Frames, snippets: Snippets) -> np.ndarray:
     """The paper's formula mostly counts how often a snippet was kept, and learners are given the same masks."""
     total = np.zeros(len(snippets))
     for batch in experiment.random:
-        for i in range(batch.count):
-            mask = random_mask(len(snippets), batch.options["level"], batch.options["seed"], i)
+        for mask, _ in map(trials_of(batch, frames, snippets), range(batch.count)):
             total += mask / max(1, mask.sum())
     return total
 

@@ -28,7 +28,7 @@ def limit_threads() -> None:
 
 
 def reuse_freed_memory() -> None:
-    """glibc otherwise returns each batch's tensors to the system, and faulting them in again is a third of an update."""
+    """glibc otherwise returns each batch's tensors to the system, and getting them back is a third of an update."""
     if sys.platform == "linux":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it accepts

@@ -45,7 +45,8 @@ def record_demos(step: Step, part: str, threads: int) -> None:
     else:
         second = load.load_callable(settings.planted_operator, simulator)
     torch.manual_seed(seed_for("recording", settings.seed))
-    _store(source, record(simulator, expert, second, settings, source.config.snippet))
+    with hardware.frozen_weights(hardware.device()):
+        _store(source, record(simulator, expert, second, settings, source.config.snippet))
 
 
 def import_demos(step: Step, part: str, threads: int) -> None:

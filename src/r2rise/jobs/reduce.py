@@ -1,6 +1,7 @@
 """Jobs that turn retrain records into tables."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -89,7 +90,7 @@ def write_summary(step: Step, part: str, threads: int) -> None:
 
 def export_curated(step: Step, part: str, threads: int) -> None:
     from r2rise.demos import export
-    from r2rise.demos.store import read_store
+    from r2rise.demos.store import Episode, read_store
     from r2rise.environments import make_simulator
     from r2rise.errors import DamagedCacheError, InputError
     from r2rise.graph import EXPORT_NAMES
@@ -99,11 +100,16 @@ def export_curated(step: Step, part: str, threads: int) -> None:
     _, snippets = open_demos(source)
     keep = np.repeat(archive.load(experiment.curation / "curation.npz")[1]["keep"], snippets.lengths)
     store = source.demos / "demos.zarr"
-    try:
-        runs = list(export.kept_runs(read_store(store), keep))
-    except (InputError, ValueError, RuntimeError, KeyError, FileNotFoundError) as error:
-        raise DamagedCacheError(store, error) from error
-    export.write(kind, step.node / EXPORT_NAMES[kind], runs, make_simulator(source.task), source.task)
+
+    def runs() -> Iterator[Episode]:
+        try:
+            yield from export.kept_runs(read_store(store), keep)
+        except (InputError, ValueError, RuntimeError, KeyError, FileNotFoundError) as error:
+            raise DamagedCacheError(store, error) from error
+
+    export.write(
+        kind, step.node / EXPORT_NAMES[kind], runs(), int(keep.sum()), make_simulator(source.task), source.task
+    )
 
 
 def _planted(score: np.ndarray, planted: np.ndarray) -> dict[str, float | None]:

@@ -1,6 +1,7 @@
 """GAIL: imitation's discriminator and reward, with stable-baselines3's PPO as the generator."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from r2rise.environments.simulator import Step
 from r2rise.learners.interface import Lesson, OnePolicy, Problem
 from r2rise.learners.lean_ppo import LeanPPO
 from r2rise.learners.sb3 import SilentLogger, outputs_of
-from r2rise.learners.training import Transform, standardiser
+from r2rise.learners.training import Transform, learning_rate, standardiser
 from r2rise.networks import as_input, nature_cnn
 
 CURVE_POINTS = 20
@@ -116,7 +117,7 @@ class Gail:
         ppo = LeanPPO(
             "MlpPolicy",
             env,
-            learning_rate=lambda left: settings.lr * (max(left, 0) if settings.schedule == "linear" else 1),
+            learning_rate=partial(learning_rate, settings.lr, settings.schedule),
             policy_kwargs={"net_arch": settings.hidden},
             seed=lesson.init_seed,
             # The heads are small MLPs, which a GPU only slows down; the image encoder runs on it.

@@ -30,8 +30,12 @@ class Adam:
         adam(*state, lr=next(self.rates), fused=True, **fixed)  # type: ignore[arg-type, misc]
 
 
+def learning_rate(lr: float, schedule: str, share_left: float) -> float:
+    return lr * max(share_left, 0) if schedule == "linear" else lr
+
+
 def learning_rates(lr: float, schedule: str, steps: int) -> list[float]:
-    return [lr * (1 - step / steps) if schedule == "linear" else lr for step in range(steps)]
+    return [learning_rate(lr, schedule, 1 - step / steps) for step in range(steps)]
 
 
 def targets(problem: Problem) -> np.ndarray:
