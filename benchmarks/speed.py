@@ -99,7 +99,7 @@ def atari_game(name: str) -> None:
     graph = prepared(env=env, bc={"steps": 2000, "batch_size": 32, "lr": 1e-3}, masks=2 * CORES)
     theirs = peer(graph.experiments[0], 2 * CORES)
     compare(f"{name}, Nature CNN", graph, theirs)
-    compact = study(env=env, bc={"network": "compact", "steps": 1500, "lr": 3e-3}, masks=4 * CORES)
+    compact = study(env=env, bc={"network": "compact", "steps": 1500, "lr": 3e-3}, masks=8 * CORES)
     compare(f"{name}, compact CNN", compact, theirs)
 
 

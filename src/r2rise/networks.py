@@ -1,17 +1,34 @@
 """Convolutional torsos, shared by experts and learners. They take float images in [0, 1], channels first."""
 
+import functools
+
 import torch
 from torch import nn
 
 from r2rise.errors import InputError
 
 
-def as_input(images: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    """Pixel values divided by 255, with the channels last in memory, where convolutions are fastest."""
+def as_input(images: torch.Tensor, dtype: torch.dtype, *, motion: bool = False) -> torch.Tensor:
+    """Pixel values divided by 255, with the channels last in memory, where convolutions are fastest.
+
+    With `motion`, each channel but the last becomes four times its difference to the next.
+    """
     count, channels, height, width = images.shape
     # Shuffling the channels of a one-pixel image is a vectorised transpose, ten times faster than contiguous().
-    pixels = torch.channel_shuffle(images.reshape(count, 1, 1, -1).permute(0, 3, 1, 2), channels)
-    return pixels.view(count, height, width, channels).permute(0, 3, 1, 2).to(dtype).mul_(1 / 255)
+    shuffled = torch.channel_shuffle(images.reshape(count, 1, 1, -1).permute(0, 3, 1, 2), channels)
+    rows = shuffled.view(count, -1).to(dtype)
+    if motion:
+        own, following = _motion_weights(channels, height * width, dtype, rows.device)
+        values, rows = rows, rows * own
+        rows[:, :-1].addcmul_(values[:, 1:], following[:-1])
+    return rows.mul_(1 / 255).view(count, height, width, channels).permute(0, 3, 1, 2)
+
+
+@functools.cache
+def _motion_weights(channels: int, pixels: int, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+    """Repeated for each pixel, because arithmetic along an axis of a few channels is not vectorised."""
+    weights = [[-4] * (channels - 1) + [1], [4] * (channels - 1) + [0]]
+    return torch.tensor(weights, dtype=dtype, device=device).repeat(1, pixels)
 
 
 def nature_cnn(shape: tuple[int, ...]) -> tuple[nn.Sequential, int]:

@@ -16,6 +16,7 @@ from r2rise.errors import ERROR_PREFIX, InputError
 from r2rise.frozen import freeze, thaw
 from r2rise.graph import Graph, Step
 from r2rise.jobs import WARM_ADDRESS
+from r2rise.jobs.environment import tune_malloc
 from r2rise.jobs.warm import warm_process
 from r2rise.lock import lock_results
 from r2rise.paths import CACHE, folder_name
@@ -137,6 +138,7 @@ class Wiring:
         publish.withdraw_stale(self.graph.published, folders)
         if self.on_cluster or self.workflow.deployment_settings.deployment_method:
             os.environ.pop(WARM_ADDRESS, None)  # jobs run on other hosts, or under another Python
+            tune_malloc()
         else:
             self.running.enter_context(warm_process())
         if not self.on_cluster:

@@ -68,12 +68,14 @@ def test_written_out_gradients_equal_autograds(discrete):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("shape", [(5, 4, 84, 84), (1, 3, 37, 50), (2, 1, 9, 7)])
-def test_images_reach_a_network_scaled_and_otherwise_unchanged(shape, dtype):
+def test_a_networks_input_equals_the_plain_arithmetic(shape, dtype):
     images = torch.from_numpy(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
     for given in (images.clone(), images.float(), images.contiguous(memory_format=torch.channels_last)):
         values = networks.as_input(given, dtype)
         torch.testing.assert_close(values, (images / 255).to(dtype))
         assert values.is_contiguous(memory_format=torch.channels_last)
+        motion = torch.cat([4 * images.float().diff(dim=1), images[:, -1:]], dim=1)
+        torch.testing.assert_close(networks.as_input(given, dtype, motion=True), (motion / 255).to(dtype))
         assert (given == images).all()
 
 

@@ -1,14 +1,12 @@
 """The threads, memory and GPU that one job may use."""
 
 import contextlib
-import ctypes
 import fcntl
 import itertools
 import os
 import re
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,8 +16,6 @@ from r2rise.paths import CACHE
 
 # GPU memory set aside for a job: its CUDA context, network and frames.
 JOB_MEGABYTES = 2500
-# From glibc's malloc.h.
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def limit_threads() -> None:
@@ -27,12 +23,13 @@ def limit_threads() -> None:
     os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
 
 
-def reuse_freed_memory() -> None:
-    """glibc otherwise returns each batch's tensors to the system, and getting them back is a third of an update."""
-    if sys.platform == "linux":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it accepts
-        mallopt(M_TRIM_THRESHOLD, 256 * 2**20)
+def tune_malloc() -> None:
+    """For processes started from here on: keep freed memory, in huge pages.
+
+    glibc otherwise returns each batch's tensors to the system, and getting them back is a third of a CNN's update.
+    """
+    settings = {"mmap_threshold": 32 * 2**20, "trim_threshold": 256 * 2**20, "hugetlb": 1}
+    os.environ.setdefault("GLIBC_TUNABLES", ":".join(f"glibc.malloc.{key}={value}" for key, value in settings.items()))
 
 
 def _gpus() -> tuple[list[str], int]:

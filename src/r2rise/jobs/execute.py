@@ -10,7 +10,7 @@ from pathlib import Path
 from r2rise.errors import ERROR_PREFIX, DamagedCacheError, InputError
 from r2rise.files import write_json
 from r2rise.graph import Graph
-from r2rise.jobs.environment import claim_gpu, reuse_freed_memory
+from r2rise.jobs.environment import claim_gpu
 from r2rise.publish import discard, seal
 
 GPU_JOBS = ("prepare.train_expert", "play.retrain_masks")
@@ -24,7 +24,6 @@ def execute(graph: Graph, job: str, log_name: str, threads: str) -> int:
         os.dup2(stream.fileno(), 1)
         os.dup2(stream.fileno(), 2)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", force=True)
-    reuse_freed_memory()
     try:
         step = graph.steps[log.parent]
         write_json(step.node / "settings.json", step.node.settings)

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from r2rise.jobs import WARM_ADDRESS
-from r2rise.jobs.environment import limit_threads
+from r2rise.jobs.environment import limit_threads, tune_malloc
 
 # What jobs import only once they run. Users' own code is never imported here: it may start threads, or CUDA.
 LATE_IMPORTS = {
@@ -38,6 +38,7 @@ def warm_process(*first_imports: str) -> Iterator[None]:
     if WARM_ADDRESS in os.environ or sys.platform != "linux":
         yield
         return
+    tune_malloc()
     with tempfile.TemporaryDirectory(prefix="r2rise-") as private, contextlib.ExitStack() as ending:
         with socket.socket(socket.AF_UNIX) as listener, contextlib.suppress(OSError):  # a socket's path must be short
             listener.bind(f"{private}/jobs")

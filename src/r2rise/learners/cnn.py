@@ -102,9 +102,5 @@ class ConvolutionalBC:
         return self._inputs(self.planes.index_select(0, self.plane_of[batch].flatten()).unflatten(0, (len(batch), -1)))
 
     def _inputs(self, images: torch.Tensor) -> torch.Tensor:
-        values = images.to(self.device)
-        if self.compact:
-            # On a stack of frames this leaves the motion, which a small network is slow to find for itself.
-            values = values.float()
-            values = torch.cat([4 * values.diff(dim=1), values[:, -1:]], dim=1)
-        return networks.as_input(values, self.dtype)
+        # A small network is slow to find the motion in a stack of frames for itself.
+        return networks.as_input(images.to(self.device), self.dtype, motion=self.compact)
