@@ -25,6 +25,7 @@ from r2rise.stats import describe, mean_interval
 from r2rise.trials import records_of
 
 MLP = {"hidden": [64, 64], "steps": 600, "batch_size": 64, "lr": 0.01}
+COMPACT = {"network": "compact", "steps": 1000, "batch_size": 64, "lr": 6e-3}
 PENDULUM = {"env": "Pendulum-v1", "expert": {"steps": 150_000, "ppo": {"gamma": 0.95, "learning_rate": 0.002}}}
 
 
@@ -99,7 +100,7 @@ def atari_game(name: str) -> None:
     graph = prepared(env=env, bc={"steps": 2000, "batch_size": 32, "lr": 1e-3}, masks=2 * CORES)
     theirs = peer(graph.experiments[0], 2 * CORES)
     compare(f"{name}, Nature CNN", graph, theirs)
-    compact = study(env=env, bc={"network": "compact", "steps": 1500, "lr": 3e-3}, masks=8 * CORES)
+    compact = study(env=env, bc=COMPACT, masks=8 * CORES)
     compare(f"{name}, compact CNN", compact, theirs)
 
 
