@@ -77,12 +77,13 @@ def _play(
         step = simulator.step(slots, actions)
         over = step.terminated | step.truncated | (time + 1 == settings.frames)
         for row, slot in enumerate(slots.tolist()):
-            steps[slot].append((observations[row], actions[row], step.rewards[row], handed[row]))
+            # A view would keep the whole wave's step in memory, for as long as any of its episodes.
+            steps[slot].append((observations[row].copy(), actions[row], step.rewards[row], handed[row]))
             if over[row]:
                 endings[slot] = (step.observations[row], bool(step.terminated[row]))
         slots, observations = slots[~over], step.observations[~over]
         if not len(slots):
             break
-    for slot, taken in enumerate(steps):
-        seen, done, rewards, by_second = map(np.array, zip(*taken, strict=True))
+    for slot in range(len(attempts)):
+        seen, done, rewards, by_second = map(np.array, zip(*steps.pop(0), strict=True))
         yield Episode(seen, done, rewards, *endings[slot], by_second if settings.planted_share else None)
