@@ -119,7 +119,9 @@ class Wiring:
         return 8 if facts.game else 2 if facts.images else 1
 
     def recording_threads(self, wildcards: Any) -> int:
-        return 8 if self.step(wildcards).owner.facts.game else 1
+        """A workstation has nothing else to do meanwhile; a cluster would keep a wide job waiting."""
+        workstation = self.workflow.is_main_process and not self.on_cluster
+        return 8 if workstation and self.step(wildcards).owner.facts.game else 1
 
     def publishable(self, *, folders: bool) -> str:
         """A pattern for the published files, or folders, below the results."""
