@@ -99,6 +99,8 @@ def test_the_report_answers_clicks_and_keeps_names_as_text(folder, browser):
     assert browser.title() == f"{NAME} · r2rise"
     assert "</script><img" in browser.locator("pre").text_content()
     assert browser.locator("section").first.locator("strong").inner_text() == "The map has signal"
+    tools = browser.locator(".modebar-btn").evaluate_all("buttons => buttons.map(button => button.dataset.title)")
+    assert {title.split()[0] for title in tools} == {"Download", "Zoom", "Pan", "Reset"}
 
     click(browser, 12, 7)
     browser.get_by_text("Episode 7, frames 10\N{EN DASH}14").first.wait_for()

@@ -8,7 +8,9 @@ const axis = (text, more) => ({ title: { text }, automargin: true, ...more });
 
 function plot(element, traces, layout) {
   const margin = { t: 10, r: 10, b: 40, l: 50 };
-  return Plotly.react(element, traces, { margin, ...layout }, { displaylogo: false, responsive: true });
+  // Plotly's own toolbar has a button that uploads the chart's data, and is wide enough to cover a legend.
+  const config = { displaylogo: false, responsive: true, modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]] };
+  return Plotly.react(element, traces, { margin, ...layout }, config);
 }
 
 function withIntervals(points) {
