@@ -13,11 +13,11 @@ from pydvl.valuation.samplers.msr import MSRSampler
 from pydvl.valuation.types import Sample
 from torch.utils.data import DataLoader, TensorDataset
 
+from r2rise.attribution.masks import random_mask
+from r2rise.attribution.records import Records
+from r2rise.attribution.retrain import Retrainer
 from r2rise.learners import training
 from r2rise.learners.interface import Lesson
-from r2rise.masks import random_mask
-from r2rise.records import Records
-from r2rise.retrain import Retrainer
 
 ROLLOUTS = 100
 

@@ -7,10 +7,10 @@ import tempfile
 import yaml
 
 from benchmarks.harness import ROOT, run, say, study
-from r2rise.config import GAIL
-from r2rise.demos.frames import Frames
+from r2rise.config.learners import GAIL
+from r2rise.data.dataset import Dataset
+from r2rise.pipeline.trials import records_of
 from r2rise.stats import describe, mean_interval
-from r2rise.trials import records_of
 
 SETTINGS = yaml.safe_load((ROOT / "studies" / "paper-workstation.yaml").read_text())
 # Random play does not last 1,000 frames of Breakout, so its episodes are shorter and more.
@@ -26,7 +26,7 @@ def control(env: str) -> None:
         graph = study(**SETTINGS | {"overrides": overrides})
         (gail,) = (each for each in graph.experiments if (each.source.env, each.learner) == (env, "gail"))
         run(gail.map / "map.npz")
-        returns.append(mean_interval(records_of(gail.random[0], Frames(gail.source.demos.folder)).scores))
+        returns.append(mean_interval(records_of(gail.random[0], Dataset(gail.source.demos.folder)).scores))
     say(env, *map(describe, returns))
 
 

@@ -15,14 +15,14 @@ import yaml
 
 from benchmarks.attribution_peers import msr_banzhaf, performance_influence
 from benchmarks.harness import CORES, ROOT, published, run, study
-from r2rise.estimators import ESTIMATORS
+from r2rise.attribution.estimators import ESTIMATORS
+from r2rise.attribution.records import Records
 from r2rise.files import write_text
-from r2rise.importance import fit_map
-from r2rise.jobs.play import retrainer_for
-from r2rise.plan import Experiment
-from r2rise.records import Records
+from r2rise.pipeline.importance import fit_map
+from r2rise.pipeline.jobs.play import retrainer_for
+from r2rise.pipeline.plan import Experiment
+from r2rise.pipeline.trials import records_of
 from r2rise.stats import rank_correlation
-from r2rise.trials import records_of
 
 COUNTS = (25, 50, 100, 200, 400, 800)
 # The gradient peer runs at whichever of these does best on the unseen masks, which flatters it.

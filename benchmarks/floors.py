@@ -9,12 +9,13 @@ from unittest import mock
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from r2rise import hardware, shards
 from r2rise.environments import make_simulator
 from r2rise.experts.train import train_expert
-from r2rise.jobs.play import retrainer_for
-from r2rise.plan import Experiment, Source
-from r2rise.trials import trials_of
+from r2rise.learners import hardware
+from r2rise.pipeline import shards
+from r2rise.pipeline.jobs.play import retrainer_for
+from r2rise.pipeline.plan import Experiment, Source
+from r2rise.pipeline.trials import trials_of
 
 
 class Floor(NamedTuple):

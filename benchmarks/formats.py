@@ -12,11 +12,11 @@ import numpy as np
 import zarr
 
 from benchmarks.harness import say
-from r2rise.demos import export
-from r2rise.demos.conform import conform
-from r2rise.demos.formats import open_dataset
-from r2rise.demos.frames import unpack
-from r2rise.demos.store import Episode, read_store, write_store
+from r2rise.data import export
+from r2rise.data.conform import conform
+from r2rise.data.dataset import unpack
+from r2rise.data.formats import open_dataset
+from r2rise.data.store import Episode, read_store, write_store
 from r2rise.environments import Task, make_simulator
 
 TASK, LENGTH = Task("LunarLander-v3"), 200

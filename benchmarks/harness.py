@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from r2rise.graph import Graph
-from r2rise.study import load_study
+from r2rise.pipeline.graph import Graph
+from r2rise.pipeline.study import load_study
 
 ROOT = Path(__file__).parents[1]
 CORES = int(os.environ.get("CORES", "2"))

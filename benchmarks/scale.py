@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import published, run, say, study
-from r2rise.jobs.prepare import open_demos
-from r2rise.plan import Batch
-from r2rise.records import Records
+from r2rise.attribution.records import Records
+from r2rise.pipeline.jobs.prepare import open_demos
+from r2rise.pipeline.plan import Batch
 
 
 def stage(name: str, *targets: Path) -> None:

@@ -17,12 +17,13 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import CORES, published, run, say, study, timed
-from r2rise import masks
-from r2rise.demos.frames import Frames, Snippets
-from r2rise.graph import Graph
-from r2rise.plan import Experiment
+from r2rise.attribution import masks
+from r2rise.data.dataset import Dataset
+from r2rise.data.snippets import Snippets
+from r2rise.pipeline.graph import Graph
+from r2rise.pipeline.plan import Experiment
+from r2rise.pipeline.trials import records_of
 from r2rise.stats import describe, mean_interval
-from r2rise.trials import records_of
 
 MLP = {"hidden": [64, 64], "steps": 600, "batch_size": 64, "lr": 0.01}
 COMPACT = {"network": "compact", "steps": 1000, "batch_size": 64, "lr": 6e-3}
@@ -33,7 +34,7 @@ def _warm_up(_: int) -> None:
     import torch
 
     from benchmarks import peers  # noqa: F401
-    from r2rise import hardware
+    from r2rise.learners import hardware
 
     torch.optim.Adam([torch.zeros(1, requires_grad=True, device=hardware.device())])
     sys.stderr = Path("peer.txt").open("a")  # noqa: SIM115
@@ -44,7 +45,7 @@ def _peer_retrain(job: tuple[Path, str, str, int | None, dict[str, Any], int]) -
     from benchmarks import peers
 
     folder, learner, env, limit, settings, index = job
-    frames = Frames(folder)
+    frames = Dataset(folder)
     snippets = Snippets.cut(frames.episode_ends, 10)
     kept = snippets.frames(masks.random_mask(len(snippets), 50, 0, index))
     demos = peers.transitions(frames.observations(kept), frames.actions[kept])
@@ -75,7 +76,7 @@ def compare(name: str, graph: Graph, theirs: tuple[float, np.ndarray, float], *,
     for shard in experiment.random[0].node.folder.glob("*.npz"):
         shard.unlink()
     usage = run(*published(graph, "importance.csv"))
-    records = records_of(experiment.random[0], Frames(experiment.source.demos.folder))
+    records = records_of(experiment.random[0], Dataset(experiment.source.demos.folder))
     rate, training = 60 * len(records) / usage.seconds, records.seconds[:, 0].mean()
     say(
         f"{name}, {len(records)} masks",

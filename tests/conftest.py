@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from r2rise.jobs.environment import limit_threads
+from r2rise.pipeline.jobs.environment import limit_threads
 
 limit_threads()
 os.environ["HF_HUB_OFFLINE"] = "1"

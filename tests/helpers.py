@@ -13,13 +13,14 @@ import numpy as np
 import pytest
 import yaml
 
-from r2rise.demos.frames import Frames, Snippets, unpack
-from r2rise.demos.store import Episode
+from r2rise.attribution.records import Records
+from r2rise.attribution.retrain import Retrainer
+from r2rise.data.dataset import Dataset, unpack
+from r2rise.data.snippets import Snippets
+from r2rise.data.store import Episode
 from r2rise.environments import Task, make_simulator
 from r2rise.learners import make_learner
 from r2rise.learners.interface import Problem
-from r2rise.records import Records
-from r2rise.retrain import Retrainer
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT.parent / "shared" / "samples"
@@ -71,7 +72,7 @@ def biased_demos(seed=0):
 
 def retrainer(folder, task, episodes, learner, settings, *, snippet=5, evaluations=10):
     unpack(episodes, folder)
-    frames, simulator = Frames(folder), make_simulator(task)
+    frames, simulator = Dataset(folder), make_simulator(task)
     problem, snippets = Problem(frames, task, simulator), Snippets.cut(frames.episode_ends, snippet)
     return Retrainer(make_learner(learner, settings, problem), problem, snippets, simulator, evaluations, 0.0)
 

@@ -4,15 +4,14 @@ import torch
 from helpers import REACH, balance, play, retrainer, towards_zero
 from stable_baselines3 import PPO
 
-from r2rise import hardware, networks
-from r2rise.config import BC
+from r2rise.attribution.records import Trial
+from r2rise.attribution.retrain import agreement
+from r2rise.config.learners import BC
 from r2rise.environments import Task
 from r2rise.errors import InputError
-from r2rise.learners import mlp, training
+from r2rise.learners import hardware, mlp, networks, training
 from r2rise.learners.interface import Lesson, OnePolicy
 from r2rise.learners.lean_ppo import LeanPPO
-from r2rise.retrain import agreement
-from r2rise.trials import Trial
 
 MLP = BC(steps=150).for_observations(images=False)
 # On Reach the expert scores about -2.3, and a constant action about -20.

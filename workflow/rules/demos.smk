@@ -17,7 +17,7 @@ rule train_expert:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.jobs prepare.train_expert {log} {threads}"
+        "{params.python:q} -m r2rise.pipeline.jobs prepare.train_expert {log} {threads}"
 
 
 rule record_demos:
@@ -40,7 +40,7 @@ rule record_demos:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.jobs prepare.record_demos {log} {threads}"
+        "{params.python:q} -m r2rise.pipeline.jobs prepare.record_demos {log} {threads}"
 
 
 rule import_demos:
@@ -62,4 +62,4 @@ rule import_demos:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.jobs prepare.import_demos {log} {threads}"
+        "{params.python:q} -m r2rise.pipeline.jobs prepare.import_demos {log} {threads}"

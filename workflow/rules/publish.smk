@@ -14,7 +14,7 @@ rule draw_figure:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.jobs present.draw_figure {log} {threads}"
+        "{params.python:q} -m r2rise.pipeline.jobs present.draw_figure {log} {threads}"
 
 
 rule write_report:
@@ -33,7 +33,7 @@ rule write_report:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.jobs present.write_report {log} {threads}"
+        "{params.python:q} -m r2rise.pipeline.jobs present.write_report {log} {threads}"
 
 
 rule publish_file:
@@ -54,7 +54,7 @@ rule publish_file:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.publish {input.source} {output:q} 2>&1 | tee {log:q}"
+        "{params.python:q} -m r2rise.pipeline.publish {input.source} {output:q} 2>&1 | tee {log:q}"
 
 
 rule publish_folder:
@@ -75,4 +75,4 @@ rule publish_folder:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.publish {input.source} {output:q} 2>&1 | tee {log:q}"
+        "{params.python:q} -m r2rise.pipeline.publish {input.source} {output:q} 2>&1 | tee {log:q}"

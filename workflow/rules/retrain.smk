@@ -16,7 +16,7 @@ rule retrain_masks:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.jobs play.retrain_masks {log} {threads}"
+        "{params.python:q} -m r2rise.pipeline.jobs play.retrain_masks {log} {threads}"
 
 
 rule play_at_random:
@@ -36,4 +36,4 @@ rule play_at_random:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.jobs play.play_at_random {log} {threads}"
+        "{params.python:q} -m r2rise.pipeline.jobs play.play_at_random {log} {threads}"

@@ -15,7 +15,7 @@ rule fit_map:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.jobs reduce.fit_map {log} {threads}"
+        "{params.python:q} -m r2rise.pipeline.jobs reduce.fit_map {log} {threads}"
 
 
 rule tabulate_curves:
@@ -34,7 +34,7 @@ rule tabulate_curves:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.jobs reduce.tabulate_curves {log} {threads}"
+        "{params.python:q} -m r2rise.pipeline.jobs reduce.tabulate_curves {log} {threads}"
 
 
 rule judge_curation:
@@ -53,7 +53,7 @@ rule judge_curation:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.jobs reduce.judge_curation {log} {threads}"
+        "{params.python:q} -m r2rise.pipeline.jobs reduce.judge_curation {log} {threads}"
 
 
 rule write_summary:
@@ -72,7 +72,7 @@ rule write_summary:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.jobs reduce.write_summary {log} {threads}"
+        "{params.python:q} -m r2rise.pipeline.jobs reduce.write_summary {log} {threads}"
 
 
 rule export_curated:
@@ -92,7 +92,7 @@ rule export_curated:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.jobs reduce.export_curated {log} {threads}"
+        "{params.python:q} -m r2rise.pipeline.jobs reduce.export_curated {log} {threads}"
 
 
 rule export_curated_folder:
@@ -112,4 +112,4 @@ rule export_curated_folder:
     params:
         python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.jobs reduce.export_curated {log} {threads}"
+        "{params.python:q} -m r2rise.pipeline.jobs reduce.export_curated {log} {threads}"

@@ -6,7 +6,7 @@ import numpy as np
 from ale_py.vector_env import AtariVectorEnv
 from gymnasium import spaces
 
-from r2rise.environments.observations import Encoder
+from r2rise.data.observations import Encoder
 from r2rise.environments.simulator import ActionSpace, Step
 from r2rise.environments.task import Task
 from r2rise.errors import InputError

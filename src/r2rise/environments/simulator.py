@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from r2rise.environments.observations import Encoder
+from r2rise.data.observations import Encoder
 from r2rise.environments.task import Task
 from r2rise.errors import InputError
 

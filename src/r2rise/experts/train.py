@@ -14,10 +14,11 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecNormalize
 
-from r2rise import archive, hardware
+from r2rise import archive
 from r2rise.environments import Task, make_simulator
 from r2rise.environments.sb3 import SimulatorVecEnv
-from r2rise.networks import as_input, nature_cnn
+from r2rise.learners import hardware
+from r2rise.learners.networks import as_input, nature_cnn
 from r2rise.seeds import seed_for
 
 STEPS_A_LEG = 65_536

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from r2rise import hardware, networks
-from r2rise.learners import training
+from r2rise.learners import hardware, networks, training
 from r2rise.learners.interface import Lesson, OnePolicy, Problem
 
 CHUNK = 256

@@ -12,14 +12,15 @@ from imitation.rewards.reward_nets import BasicRewardNet
 from imitation.util.networks import RunningNorm, training
 from stable_baselines3.common.callbacks import BaseCallback
 
-from r2rise import config, hardware
+from r2rise.config import learners as config
 from r2rise.environments.sb3 import SimulatorVecEnv
 from r2rise.environments.simulator import Step
+from r2rise.learners import hardware
 from r2rise.learners.interface import Lesson, OnePolicy, Problem
 from r2rise.learners.lean_ppo import LeanPPO
+from r2rise.learners.networks import as_input, nature_cnn
 from r2rise.learners.sb3 import SilentLogger, outputs_of
 from r2rise.learners.training import Transform, learning_rate, standardiser
-from r2rise.networks import as_input, nature_cnn
 
 CURVE_POINTS = 20
 CHUNK = 256

@@ -10,8 +10,7 @@ from imitation.data.types import TransitionMapping
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import NatureCNN
 
-from r2rise import hardware
-from r2rise.learners import training
+from r2rise.learners import hardware, training
 from r2rise.learners.interface import Lesson, OnePolicy, Problem
 from r2rise.learners.sb3 import SilentLogger, outputs_of
 

@@ -9,14 +9,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from gymnasium import spaces
 
-from r2rise.demos.frames import Frames
+from r2rise.data.dataset import Dataset
 from r2rise.environments import Task
 from r2rise.environments.simulator import ActionSpace, Simulator
 
 
 @dataclasses.dataclass(frozen=True)
 class Problem:
-    frames: Frames
+    frames: Dataset
     task: Task
     simulator: Simulator
     expert: Path | None = None

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from r2rise import hardware
-from r2rise.learners import training
+from r2rise.learners import hardware, training
 from r2rise.learners.interface import Lesson, Problem
 
 # Batches are gathered about this many numbers at a time.

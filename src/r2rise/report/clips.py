@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from r2rise.demos.frames import Frames, Snippets
-from r2rise.grid import film_strip, snippet_frames
+from r2rise.data.dataset import Dataset
+from r2rise.data.snippets import Snippets
+from r2rise.report.grid import film_strip, snippet_frames
 
 MOST_FRAMES, MOST_VECTOR_STEPS, MOST_DIMENSIONS, TALLEST = 30, 200, 32, 128
 
 
-def clips(frames: Frames, snippets: Snippets, interest: np.ndarray, budget: int) -> dict[int, Any]:
+def clips(frames: Dataset, snippets: Snippets, interest: np.ndarray, budget: int) -> dict[int, Any]:
     """Clips by snippet. When not all fit, the most interesting ones are kept."""
     found = {}
     for snippet in np.argsort(-interest, kind="stable").tolist():
@@ -33,7 +34,7 @@ def rounded(values: np.ndarray) -> list[Any]:
     return [None if value != value else float(f"{value:.4g}") for value in values.tolist()]
 
 
-def _clip(frames: Frames, snippets: Snippets, snippet: int) -> dict[str, Any]:
+def _clip(frames: Dataset, snippets: Snippets, snippet: int) -> dict[str, Any]:
     picked = snippet_frames(snippets, snippet, MOST_FRAMES if frames.images else MOST_VECTOR_STEPS)
     actions = frames.actions[picked].reshape(len(picked), -1).T[:MOST_DIMENSIONS]
     clip = {

@@ -12,14 +12,14 @@ from plotly.offline import get_plotlyjs
 
 from r2rise import __version__, archive
 from r2rise.config import Config
-from r2rise.demos.frames import Snippets
-from r2rise.graph import Graph
-from r2rise.grid import colour_limit, snippet_grid
-from r2rise.importance import Map
-from r2rise.jobs.prepare import open_demos
-from r2rise.plan import Experiment
-from r2rise.progress import duration
+from r2rise.data.snippets import Snippets
+from r2rise.pipeline.graph import Graph
+from r2rise.pipeline.importance import Map
+from r2rise.pipeline.jobs.prepare import open_demos
+from r2rise.pipeline.plan import Experiment
+from r2rise.pipeline.progress import duration
 from r2rise.report.clips import clips, rounded
+from r2rise.report.grid import colour_limit, snippet_grid
 from r2rise.stats import describe, number
 
 # With the plotting library's 5 MB, this keeps a page under 15 MB.

@@ -1,0 +1,1 @@
+"""From retrains on masks to scores, a ranking and a verdict."""

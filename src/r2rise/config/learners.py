@@ -1,0 +1,66 @@
+"""Settings of the learners."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from r2rise.config.fields import (
+    Count,
+    Distinct,
+    Filled,
+    ImportPath,
+    Listed,
+    Number,
+    Positive,
+    Section,
+    Share,
+    one_of_or_import_path,
+)
+
+BUILT_IN_LEARNERS = ("bc", "gail", "imitation_bc")
+Learner = Annotated[str, one_of_or_import_path(*BUILT_IN_LEARNERS)]
+
+
+class BC(Section):
+    """Unset values depend on the observations: see `for_observations`."""
+
+    hidden: Annotated[list[Count], Listed] = [64, 64]
+    network: Literal["nature", "compact"] = "nature"
+    steps: Count | None = None
+    batch_size: Count | None = None
+    lr: Positive | None = None
+    schedule: Literal["linear", "constant"] = "linear"
+    early_stop: Annotated[float, Field(ge=0, le=0.5), Number] = 0.0
+
+    def for_observations(self, *, images: bool) -> dict[str, Any]:
+        defaults = (
+            {"steps": 4000, "batch_size": 32, "lr": 1e-3} if images else {"steps": 1000, "batch_size": 64, "lr": 1e-2}
+        )
+        unused = {"hidden"} if images else {"network", "early_stop"}
+        return defaults | self.model_dump(exclude_none=True, exclude=unused)
+
+
+class GAIL(Section):
+    steps: Count = 160_000
+    hidden: Annotated[list[Count], Listed] = [64, 64]
+    envs: Count = 16
+    n_steps: Annotated[int, Field(ge=2), Number] = 128
+    batch_size: Annotated[int, Field(ge=2), Number] = 256
+    n_epochs: Count = 10
+    lr: Positive = 2e-3
+    schedule: Literal["linear", "constant"] = "linear"
+    gamma: Share = 0.98
+    ent_coef: Share = 0.0
+    demo_batch_size: Count = 512
+    discriminator_updates: Count = 8
+    encoder: Literal["random", "expert"] = "random"
+
+
+class LearnerSettings(Section):
+    learners: Annotated[list[Learner], Listed, Distinct, Filled] = ["bc"]
+    bc: BC = BC()
+    imitation_bc: BC = BC()
+    gail: GAIL = GAIL()
+    learner_kwargs: dict[ImportPath, dict[str, Any]] = {}
+    retrain_seconds: Positive | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"

@@ -1,0 +1,1 @@
+"""All that exists only for the workflow: cache paths, shards, resources and publishing."""

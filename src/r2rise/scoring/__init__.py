@@ -1,0 +1,1 @@
+"""Scorers: policies in, a score for each policy out."""
