@@ -10,6 +10,9 @@ import numpy as np
 from r2rise import archive
 from r2rise.errors import DamagedCacheError
 
+# The `failure` of a trial that keeps nothing, which is how a plan leaves out a retrain that it no longer needs.
+SKIPPED = "the mask keeps nothing"
+
 
 class Trial(NamedTuple):
     """One retrain to do. `name` seeds initialisation and batches; trials that are compared in pairs share one."""
@@ -31,6 +34,12 @@ class Records:
     failure: np.ndarray
     seconds: np.ndarray  # (retrains, 2): training, then evaluation and agreement
     curves: np.ndarray  # (retrains, points, 2): environment steps and mean return
+    # (retrains, episodes): steps played. Zeros where they were not counted.
+    lengths: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, int))
+
+    def __post_init__(self) -> None:
+        if self.lengths.ndim == 1:
+            self.lengths = np.zeros(self.returns.shape, int)
 
     def __len__(self) -> int:
         return len(self.masks)
@@ -41,6 +50,10 @@ class Records:
     @property
     def succeeded(self) -> np.ndarray:
         return self.failure == ""
+
+    @property
+    def attempted(self) -> np.ndarray:
+        return self.failure != SKIPPED
 
     @property
     def scores(self) -> np.ndarray:
@@ -64,7 +77,9 @@ class Records:
 
 
 def read_shard(path: Path) -> tuple[dict[str, Any], Records]:
-    facts, arrays = archive.load(path, *(field.name for field in dataclasses.fields(Records)))
+    facts, arrays = archive.load(path)
+    if missing := {field.name for field in dataclasses.fields(Records)} - {*arrays, "lengths"}:
+        raise DamagedCacheError(path, f"it lacks {sorted(missing)}")
     arrays["masks"] = np.unpackbits(arrays["masks"], axis=1, count=facts["snippets"]).view(bool)
     return facts, Records(**arrays)
 
