@@ -267,8 +267,8 @@ def test_stacked_frames_are_stored_once(tmp_path):
 
 def test_files_of_format_version_1_open_whole():
     first, second = read_store(ROOT / "tests" / "data" / "store-v1.zarr")
-    np.testing.assert_equal(tuple(first), ([[0, 1], [2, 3]], [1, 0], [0.5, -1], [4, 5], True, [False, True]))
-    np.testing.assert_equal(tuple(second), ([[6, 7]], [1], [2], None, False, [False]))
+    np.testing.assert_equal(first[:6], ([[0, 1], [2, 3]], [1, 0], [0.5, -1], [4, 5], True, [False, True]))
+    np.testing.assert_equal(second[:6], ([[6, 7]], [1], [2], None, False, [False]))
     facts, stored = read_shard(ROOT / "tests" / "data" / "records-v1.npz")
     assert facts == {"first": 0, "snippets": 3, "demos": "example"}
     np.testing.assert_equal(vars(stored), vars(records([[1, 0, 1], [0, 1, 1]], [7.5, np.nan], [[1, 2, 3], [4, 5, 6]])))
@@ -276,8 +276,8 @@ def test_files_of_format_version_1_open_whole():
 
 def test_newer_format_versions_are_refused(tmp_path):
     own_store(tmp_path / "s", episodes_of(Task(REACH)))
-    zarr.open_group(tmp_path / "s").attrs["r2rise_format_version"] = 2
+    zarr.open_group(tmp_path / "s").attrs["r2rise_format_version"] = 3
     save(tmp_path / "r.npz", {"format_version": archive.FORMAT_VERSION + 1})
     for attempt in (lambda: read(tmp_path / "s", Task(REACH)), lambda: read_shard(tmp_path / "r.npz")):
-        with pytest.raises(InputError, match=r"format version 2.*Upgrade r2rise"):
+        with pytest.raises(InputError, match=r"format version [23].*Upgrade r2rise"):
             attempt()

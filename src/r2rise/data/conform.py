@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from r2rise.data.cameras import channels_first
 from r2rise.data.formats import Recording
-from r2rise.data.observations import Encoder, channels_first
+from r2rise.data.observations import Encoder
 from r2rise.data.store import Episode
 from r2rise.environments import Task
 from r2rise.environments.atari import hide_indicators

@@ -1,6 +1,7 @@
 """Snippets: the runs of frames that are masked and scored."""
 
 import dataclasses
+from typing import Literal
 
 import numpy as np
 
@@ -18,8 +19,9 @@ class Snippets:
     first: np.ndarray
 
     @classmethod
-    def cut(cls, episode_ends: np.ndarray, length: int) -> "Snippets":
+    def cut(cls, episode_ends: np.ndarray, snippet: int | Literal["episode"]) -> "Snippets":
         lengths = np.diff(episode_ends, prepend=0)
+        length = int(lengths.max()) if snippet == "episode" else snippet
         counts = -(-lengths // length)
         limits.require_within("snippets", int(counts.sum()), limits.SNIPPETS, "Raise `snippet`.")
         if counts.sum() < 2:
