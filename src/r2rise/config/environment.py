@@ -22,12 +22,34 @@ from r2rise.config.fields import (
 
 BUILT_IN_OPERATORS = ("misaimed", "contrary", "random")
 Rows = Annotated[int, Field(ge=0, le=41), Number]
+# The ways to sum up a number over an episode, and what each is called.
+SUMMARIES = {"max": "best", "last": "final", "mean": "mean"}
+
+
+def split_metric(metric: str) -> tuple[str, str | None]:
+    """What is measured, and its summary if it has one: info.coverage.max gives ("info.coverage", "max")."""
+    source, _, summary = metric.rpartition(".")
+    return (source, summary) if summary in SUMMARIES and source != "info" else (metric, None)
+
+
+def score_name(metric: str) -> str:
+    """What a policy's score is called in results."""
+    if metric == "return":
+        return metric
+    if ":" in metric:
+        return "score"
+    source, summary = split_metric(metric)
+    name = source.removeprefix("info.").removeprefix("is_").replace("_", " ")
+    return f"{SUMMARIES[summary]} {name}" if summary else f"{name} rate"
 
 
 def _metric(value: str) -> str:
-    if value == "return" or re.fullmatch(r"info\.[^:]+", value) or IMPORT_PATH.fullmatch(value):
+    if re.fullmatch(rf"return|info\.[^:]+|reward\.({'|'.join(SUMMARIES)})", value) or IMPORT_PATH.fullmatch(value):
         return value
-    raise ValueError("use return, info.KEY for a success rate (info.is_success), or an import path my_module:score")
+    raise ValueError(
+        "use return; info.KEY for a flag (info.is_success); info.KEY or reward followed by .max, .last or .mean for "
+        "a number (info.coverage.max); or an import path my_module:score"
+    )
 
 
 def _wrapper(value: Any) -> Any:
@@ -66,6 +88,11 @@ class Record(Section):
     planted_share: Share = 0.0
     planted_operator: Annotated[str, one_of_or_import_path(*BUILT_IN_OPERATORS)] = "contrary"
     planted_offset: Annotated[list[float], Listed] | None = None
+
+    def with_defaults(self, *, atari: bool) -> "Record":
+        """Atari is recorded as in the paper."""
+        defaults: dict[str, Any] = {"frames": 1000, "greedy": False} if atari else {"greedy": True}
+        return Record(**defaults | self.model_dump(exclude_none=True))
 
 
 class EnvironmentSettings(Section):

@@ -13,7 +13,8 @@ class CartPoleSimulator(GymnasiumSimulator):
     capacity = 1000
 
     def __init__(self, task: Task) -> None:
-        super().__init__(task)
+        super().__init__(task, task.make_env())
+        self.episode_seconds = min(task.step_limit, 1000) * 1e-6
         self.physics = CartPoleVectorEnv(self.capacity, task.step_limit)
         self.physics.reset(seed=0)
 

@@ -1,5 +1,7 @@
 """Many copies of an environment, of which only the unfinished ones are stepped."""
 
+import math
+from numbers import Real
 from typing import NamedTuple, Protocol
 
 import gymnasium as gym
@@ -28,6 +30,8 @@ class Simulator(Protocol):
     action_space: ActionSpace
     # How many slots are worth holding at once.
     capacity: int
+    # The counted cost of one episode on one core. Plans use it in place of a clock.
+    episode_seconds: float
 
     def reset(self, slots: np.ndarray, seeds: np.ndarray | None) -> np.ndarray: ...
 
@@ -37,9 +41,9 @@ class Simulator(Protocol):
 class GymnasiumSimulator:
     capacity = 100
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, first: gym.Env) -> None:
         self.task = task
-        self.envs: list[gym.Env] = [task.make_env()]
+        self.envs = [first]
         self.encoder = Encoder(self.envs[0].observation_space, task.observation_keys)
         space = self.envs[0].action_space
         if not (isinstance(space, spaces.Discrete) and space.start == 0) and not (
@@ -49,8 +53,14 @@ class GymnasiumSimulator:
                 f"env: {task.id} has actions of {space}. Add a wrapper that makes them Discrete from 0, or a flat Box."
             )
         self.action_space: ActionSpace = space
+        self.episode_seconds = _episode_seconds(self.envs[0], task.step_limit, images=self.encoder.images)
+        self.remembers_episodes = _keeps_box2d_world(self.envs[0])
 
     def reset(self, slots: np.ndarray, seeds: np.ndarray | None) -> np.ndarray:
+        if self.remembers_episodes and seeds is not None:
+            for slot in slots[slots < len(self.envs)]:
+                self.envs[slot].close()
+                self.envs[slot] = self.task.make_env()
         self.envs += [self.task.make_env() for _ in range(len(self.envs), slots.max() + 1)]
         each = [None] * len(slots) if seeds is None else seeds.tolist()
         return self.encoder.encode_steps([self.envs[i].reset(seed=s)[0] for i, s in zip(slots, each, strict=True)])
@@ -66,3 +76,29 @@ class GymnasiumSimulator:
             np.array(terminated, bool),
             np.array(truncated, bool),
         )
+
+
+def image_episode_seconds(step_limit: int) -> float:
+    return 0.1 + min(step_limit, 1200) * 6e-4
+
+
+def _episode_seconds(env: gym.Env, step_limit: int, *, images: bool) -> float:
+    """What the environment states, or else a guess by its kind."""
+    stated = env.metadata.get("episode_seconds")
+    if stated is not None:
+        if not (isinstance(stated, Real) and 0 < float(stated) < math.inf):
+            raise InputError(f"env: its metadata gives episode_seconds as {stated!r}. Give a number above 0.")
+        return float(stated)
+    if images:
+        return image_episode_seconds(step_limit)
+    mujoco = any("mujoco" in base.__module__ for base in type(env.unwrapped).__mro__)
+    return min(step_limit, 1000) * (1.5e-4 if mujoco else 2.5e-5)
+
+
+def _keeps_box2d_world(env: gym.Env) -> bool:
+    """A world that outlives a reset orders its contacts by its past, so a seed alone would not decide an episode."""
+    world = getattr(env.unwrapped, "world", None)
+    if not type(world).__module__.startswith("Box2D"):
+        return False
+    env.reset(seed=0)
+    return env.unwrapped.world is world  # type: ignore[attr-defined]
