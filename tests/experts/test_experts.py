@@ -1,18 +1,18 @@
-import pickle
-
 import numpy as np
 import pytest
 import torch
 from helpers import REACH, SAMPLES, needs_samples
-from stable_baselines3 import A2C, DQN, PPO
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from stable_baselines3 import PPO
 
 from r2rise import archive
+from r2rise.config import Config
 from r2rise.config.environment import Record
 from r2rise.environments import Task, make_simulator
 from r2rise.errors import InputError
 from r2rise.experts import hub, load, recipe, train
+from r2rise.experts.demonstrations import demonstrations
 from r2rise.experts.record import record, second_operator
+from r2rise.experts.sb3_zip import load_sb3_zip
 
 QUICK = recipe.OTHER | {"steps": 8192, "envs": 8, "n_steps": 64, "n_epochs": 4, "learning_rate": 3e-3, "gamma": 0.9}
 
@@ -26,7 +26,7 @@ def test_ppo_learns_and_resumes_to_the_same_weights(tmp_path, monkeypatch):
     task, whole, resumed = Task(REACH), tmp_path / "a" / "expert.npz", tmp_path / "b" / "expert.npz"
     train.train_expert(task, QUICK, 0, whole)
     simulator = make_simulator(task)
-    assert mean_return(simulator, load.as_operator(*load.load_trained(whole, simulator), greedy=True), 20) > -3
+    assert mean_return(simulator, load.load_trained(whole, simulator), 20) > -3
 
     legs, learn = [], PPO.learn
 
@@ -55,56 +55,15 @@ def test_ppo_on_images_equals_the_librarys_own_loop(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("env", "episodes", "least"), [("LunarLander-v3", 10, 240), ("BreakoutNoFrameskip-v4", 2, 15)])
 def test_shipped_experts_play_well(env, episodes, least):
     simulator = make_simulator(Task(env))
-    operator = load.as_operator(*load.load_trained(recipe.WEIGHTS / f"{env}.npz", simulator), greedy=False)
+    operator = load.load_trained(recipe.WEIGHTS / f"{env}.npz", simulator)._replace(greedy=False)
     assert mean_return(simulator, operator, episodes) > least
 
 
 @needs_samples
 def test_an_old_sb3_zip_scores_what_it_should():
     simulator = make_simulator(Task("LunarLander-v3"))
-    operator = load.as_operator(*load.load_sb3_zip(SAMPLES / "rl-zoo" / "LunarLander-v2.zip", simulator), greedy=True)
+    operator = load_sb3_zip(SAMPLES / "rl-zoo" / "LunarLander-v2.zip", simulator)
     assert mean_return(simulator, operator, 30) == pytest.approx(245, abs=35)
-
-
-@pytest.mark.parametrize(
-    ("algorithm", "env", "options"),
-    [
-        (
-            PPO,
-            "CartPole-v1",
-            {"policy_kwargs": {"net_arch": {"pi": [7, 5, 3], "vf": [9]}, "activation_fn": torch.nn.ReLU}},
-        ),
-        (PPO, "Pendulum-v1", {"use_sde": True, "policy_kwargs": {"squash_output": True}}),
-        (A2C, "Pendulum-v1", {}),
-    ],
-)
-def test_a_zip_acts_as_in_sb3_with_the_statistics_beside_it(tmp_path, algorithm, env, options):
-    normalised = VecNormalize(DummyVecEnv([Task(env).make_env]), clip_obs=2)
-    model = algorithm("MlpPolicy", normalised, n_steps=64, seed=0, device="cpu", **options).learn(64)
-    model.save(tmp_path / "policy.zip")
-    normalised.save(tmp_path / "vec_normalize.pkl")
-    observations = np.random.default_rng(0).normal(size=(50, *normalised.observation_space.shape)).astype(np.float32)
-    operator = load.as_operator(*load.load_sb3_zip(tmp_path / "policy.zip", make_simulator(Task(env))), greedy=True)
-    expected = model.predict(normalised.normalize_obs(observations), deterministic=True)[0]
-    np.testing.assert_allclose(operator(observations), expected, atol=1e-6)
-
-
-def test_zips_that_cannot_be_used_are_refused_and_no_pickle_runs(tmp_path):
-    class Marker:
-        def __reduce__(self):
-            return (tmp_path / "ran").touch, ()
-
-    path, cartpole = tmp_path / "policy.zip", make_simulator(Task("CartPole-v1"))
-    DQN("MlpPolicy", "CartPole-v1", buffer_size=1).save(path)
-    with pytest.raises(InputError, match="not a PPO or A2C"):
-        load.load_sb3_zip(path, cartpole)
-    PPO("MlpPolicy", "CartPole-v1", device="cpu").save(path)
-    with pytest.raises(InputError, match="does not fit"):
-        load.load_sb3_zip(path, make_simulator(Task("Acrobot-v1")))
-    (tmp_path / "vecnormalize.pkl").write_bytes(pickle.dumps(Marker()))
-    with pytest.raises(InputError, match="observation statistics"):
-        load.load_sb3_zip(path, cartpole)
-    assert not (tmp_path / "ran").exists()
 
 
 def test_a_hub_id_finds_the_policy_among_the_repositorys_zips(tmp_path, monkeypatch):
@@ -132,3 +91,23 @@ def test_short_episodes_are_discarded_and_long_ones_cut_with_a_bound_on_attempts
     assert [len(e.actions) for e in record(simulator, wobbly, wobbly, Record(episodes=5, frames=22), 10)] == [22] * 5
     with pytest.raises(InputError, match="only 0 of 50 episodes reached 400 frames"):
         list(record(simulator, wobbly, wobbly, Record(episodes=5, frames=400), 10))
+
+
+def test_a_recording_replays_from_its_seeds_and_holds_the_experts_log_probability():
+    task, weights = Task("LunarLander-v3"), recipe.WEIGHTS / "LunarLander-v3.npz"
+    config = Config(record={"episodes": 2, "frames": 60, "planted_share": 0.5})
+    expert, env = load.load_trained(weights, make_simulator(task)), task.make_env()
+    for episode in demonstrations(task, config, weights):
+        replayed = [env.reset(seed=episode.seed)[0], *(env.step(action)[0] for action in episode.actions)]
+        np.testing.assert_array_equal(replayed, [*episode.observations, episode.final_observation])
+        inputs = torch.from_numpy(expert.prepare(episode.observations))
+        wanted = expert.policy.evaluate_actions(inputs, torch.from_numpy(episode.actions))[1].detach()
+        np.testing.assert_allclose(episode.expert_log_probability, wanted, atol=1e-5)
+        assert 0 < episode.planted.sum() < 60
+
+
+def test_a_function_has_no_log_probability_and_whole_episodes_can_be_planted():
+    config = Config(expert={"policy": "toy:expert"}, snippet="episode", record={"planted_share": 0.5})
+    episodes = list(demonstrations(Task(REACH), config, None))
+    assert {episode.planted.sum() for episode in episodes} == {0, 20}
+    assert episodes[0].expert_log_probability is None

@@ -3,6 +3,7 @@
 import itertools
 import logging
 from collections.abc import Callable, Iterator
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from gymnasium import spaces
@@ -19,8 +20,19 @@ Operator = Callable[[np.ndarray], np.ndarray]
 WAVE, ATTEMPTS = 10, 10
 
 
+@runtime_checkable
+class StochasticOperator(Protocol):
+    def __call__(self, observations: np.ndarray) -> np.ndarray: ...
+
+    def act(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Actions, and the log-probability of each."""
+        ...
+
+    def log_probability(self, observations: np.ndarray, actions: np.ndarray) -> np.ndarray: ...
+
+
 def record(
-    simulator: Simulator, expert: Operator, second: Operator, settings: Record, snippet: int
+    simulator: Simulator, expert: Operator, second: Operator, settings: Record, snippet: int | str
 ) -> Iterator[Episode]:
     """With `settings.frames`, shorter episodes are discarded and longer ones cut, as in the paper."""
     kept, longest, allowed = 0, 0, ATTEMPTS * settings.episodes
@@ -61,29 +73,45 @@ def second_operator(simulator: Simulator, expert: Operator, settings: Record) ->
 
 
 def _play(
-    simulator: Simulator, expert: Operator, second: Operator, settings: Record, snippet: int, attempts: range
+    simulator: Simulator, expert: Operator, second: Operator, settings: Record, snippet: int | str, attempts: range
 ) -> Iterator[Episode]:
-    slots = np.arange(len(attempts))
-    observations = simulator.reset(slots, np.array([seed_for("record", settings.seed, i) for i in attempts]))
+    slots, seeds = np.arange(len(attempts)), [seed_for("record", settings.seed, i) for i in attempts]
+    observations = simulator.reset(slots, np.array(seeds))
+    stochastic = expert if isinstance(expert, StochasticOperator) else None
     turns = stream("turns", settings.seed, attempts[0])
     steps: list[list[tuple]] = [[] for _ in slots]
     endings = {}
     for time in itertools.count():
-        if time % snippet == 0:
+        if time == 0 or (isinstance(snippet, int) and time % snippet == 0):
             planted = turns.random(len(attempts)) < settings.planted_share
-        actions = expert(observations)
+        if stochastic:
+            actions, log_probability = stochastic.act(observations)
+        else:
+            actions, log_probability = expert(observations), np.zeros(len(slots))
         if (handed := planted[slots]).any():
             actions[handed] = second(observations[handed])
+            if stochastic:
+                log_probability[handed] = stochastic.log_probability(observations[handed], actions[handed])
         step = simulator.step(slots, actions)
         over = step.terminated | step.truncated | (time + 1 == settings.frames)
         for row, slot in enumerate(slots.tolist()):
             # A view would keep the whole wave's step in memory, for as long as any of its episodes.
-            steps[slot].append((observations[row].copy(), actions[row], step.rewards[row], handed[row]))
+            observation = observations[row : row + 1].copy()
+            steps[slot].append((observation, actions[row], step.rewards[row], handed[row], log_probability[row]))
             if over[row]:
-                endings[slot] = (step.observations[row], bool(step.terminated[row]))
+                endings[slot] = (step.observations[row, ...], bool(step.terminated[row]))
         slots, observations = slots[~over], step.observations[~over]
         if not len(slots):
             break
-    for slot in range(len(attempts)):
-        seen, done, rewards, by_second = map(np.array, zip(*steps.pop(0), strict=True))
-        yield Episode(seen, done, rewards, *endings[slot], by_second if settings.planted_share else None)
+    for slot, seed in enumerate(seeds):
+        frames, *columns = zip(*steps.pop(0), strict=True)
+        actions, rewards, by_second, log_probability = map(np.array, columns)
+        yield Episode(
+            np.concatenate(frames),
+            actions,
+            rewards,
+            *endings[slot],
+            planted=by_second if settings.planted_share else None,
+            seed=seed,
+            expert_log_probability=log_probability if stochastic else None,
+        )

@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from r2rise import archive
 from r2rise.environments import Task, make_simulator
 from r2rise.environments.sb3 import SimulatorVecEnv
+from r2rise.errors import InputError
 from r2rise.learners import hardware
 from r2rise.learners.networks import as_input, nature_cnn
 from r2rise.seeds import seed_for
@@ -60,6 +61,11 @@ def train_expert(task: Task, ppo: dict[str, Any], seed: int, output: Path, threa
     """Train in legs, each reseeded and checkpointed, so that a killed run resumes to the very same weights."""
     simulator = make_simulator(task, threads)
     images = simulator.encoder.images
+    if images and simulator.encoder.state_keys:
+        raise InputError(
+            f"expert: PPO here learns from images or from vectors, and {task.id} gives both. Pick one kind with "
+            "observation_keys, or bring your own `demos` or expert.policy."
+        )
     env = SimulatorVecEnv(simulator, ppo["envs"], seed=0)
     normalised = VecNormalize(env, norm_obs=not images, norm_reward=not task.game, gamma=ppo["gamma"])
     model = (ImagePPO if images else PPO)(
