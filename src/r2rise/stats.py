@@ -34,13 +34,26 @@ def rank_correlation(a: np.ndarray, b: np.ndarray) -> float:
     return float(np.mean(standardise(ranks(a)) * standardise(ranks(b))))
 
 
-def mean_interval(values: np.ndarray) -> Interval:
-    """Student's interval for the mean of the values that are not NaN."""
+def mean_interval(values: np.ndarray, looks: int = 1) -> Interval:
+    """Student's interval for the mean of the values that are not NaN. It holds at each of `looks` looks at once."""
     values = values[~np.isnan(values)]
     if len(values) < 2:
         return {"mean": float(values[0]) if len(values) else None, "low": None, "high": None}
-    mean, half = values.mean(), stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
+    mean, half = values.mean(), stdtrit(len(values) - 1, 1 - 0.025 / looks) * values.std(ddof=1) / np.sqrt(len(values))
     return {"mean": float(mean), "low": float(mean - half), "high": float(mean + half)}
+
+
+def correlation_interval(correlation: float, pairs: int) -> Interval:
+    """Fisher's interval."""
+    low, high = np.tanh(
+        np.arctanh(np.clip(correlation, -0.999, 0.999)) + ndtri([0.025, 0.975]) / max(pairs - 3, 1) ** 0.5
+    )
+    return {"mean": correlation, "low": float(low), "high": max(float(high), correlation)}
+
+
+def detectable_gain(pairs: int, looks: int = 1) -> float:
+    """The difference that `mean_interval` shows four times in five, in standard deviations of one of a pair."""
+    return float((stdtrit(pairs - 1, 1 - 0.025 / looks) + stdtrit(pairs - 1, 0.8)) * np.sqrt(2 / pairs))
 
 
 def spread_ratio(a: np.ndarray, b: np.ndarray) -> Interval:

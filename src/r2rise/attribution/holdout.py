@@ -25,6 +25,8 @@ class Prediction:
     # Return units for each unit of score, and that factor's standard error as a share of it.
     scale: float
     scale_error: float
+    # Each retrain's summed scores, by the map of the other folds.
+    predicted: np.ndarray
 
     @property
     def has_signal(self) -> bool:
@@ -67,11 +69,13 @@ class Holdout:
             maps[fold] = self.fit.scores_from(total - maps[fold], share=1 - 1 / FOLDS)
             maps[fold] -= maps[fold].mean(axis=1, keepdims=True)
         correlations, return_squares, predicted_squares = np.zeros(1 + SHUFFLES), 0.0, 0.0
+        real = []
         for packed, returns in self.blocks:
             masks = np.unpackbits(packed, axis=1, count=self.snippets)
             predicted = np.zeros_like(returns)
             for fold in range(FOLDS):
                 predicted[fold::FOLDS] = masks[fold::FOLDS].astype(np.float32) @ maps[fold].T
+            real.append(predicted[:, 0])
             pairs = (standardise(np.apply_along_axis(ranks, 0, values)) for values in (predicted, returns))
             correlations += np.prod(list(pairs), axis=0).sum(axis=0) / self.fit.retrains
             return_squares += len(masks) * returns[:, 0].var()
@@ -86,4 +90,5 @@ class Holdout:
         z = fisher[0] / error
         positive = fisher[0] + error * np.exp(-(z**2) / 2 - log_ndtr(z)) / np.sqrt(2 * np.pi)
         scale = np.tanh(positive) * np.sqrt(return_squares / predicted_squares) if predicted_squares else 0.0
-        return Prediction(*map(float, (correlations[0], low, high, scale, error / positive)))
+        correlation, scale_error = float(correlations[0]), float(error / positive)
+        return Prediction(correlation, float(low), float(high), float(scale), scale_error, np.concatenate(real))

@@ -60,6 +60,12 @@ class Records:
         """Mean return of each retrain."""
         return self.returns.mean(axis=1)
 
+    def with_agreement(self) -> "Records":
+        """Policies that can give no agreement get zeros, which tell an estimator nothing."""
+        if self.agreement.shape[1]:
+            return self
+        return dataclasses.replace(self, agreement=np.zeros(self.masks.shape, np.float32))
+
     @classmethod
     def join(cls, parts: Iterable["Records"]) -> "Records":
         columns = {field.name: [] for field in dataclasses.fields(cls)}  # type: ignore[var-annotated]

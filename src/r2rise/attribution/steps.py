@@ -17,6 +17,8 @@ from r2rise.data.snippets import Snippets
 
 # A table's columns by name.
 Table = dict[str, Any]
+# From a retrain's number to its trial.
+Trials = Callable[[int], Trial]
 
 
 @dataclasses.dataclass
@@ -80,8 +82,8 @@ class Batch(Step):
     count: int
     # Evaluation episodes for each policy.
     episodes: int
-    # Gives a function from a retrain's number to its trial. A trial that keeps nothing is skipped.
-    trials: Callable[[Evidence], Callable[[int], Trial]]
+    # A trial that keeps nothing is skipped.
+    trials: Callable[[Evidence], Trials]
 
 
 @dataclasses.dataclass(eq=False)
@@ -93,3 +95,8 @@ class Reduction(Step):
 
 def records_of(evidence: Evidence, batch: Batch) -> Records:
     return next(evidence.blocks(batch, batch.count))
+
+
+def table_of(rows: Sequence[dict[str, Any]]) -> Table:
+    """None, for a value that is unknown, becomes NaN."""
+    return {name: np.array([np.nan if row[name] is None else row[name] for row in rows]) for name in rows[0]}

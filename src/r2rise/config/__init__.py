@@ -13,7 +13,7 @@ from r2rise.config.fields import Listed, Section
 from r2rise.config.learners import BUILT_IN_LEARNERS, LearnerSettings
 
 STUDY_WIDE = ("name", "env", "device", "overrides")
-BUDGETS = ("masks", "levels", "seeds", "controls", "curves", "curation", "retrain_seconds")
+BUDGETS = ("masks", "levels", "seeds", "controls", "curves", "curation", "retrain_seconds", "max_retrains", "stand_in")
 PER_LEARNER = (*BUILT_IN_LEARNERS, *BUDGETS, "estimator")
 
 
@@ -39,4 +39,5 @@ class Override(Section):
 
 class Config(BudgetSettings, LearnerSettings, DataSettings, EnvironmentSettings):
     name: Annotated[str, AfterValidator(_folder_name)] = "study"
+    watch: Annotated[list[str], Listed] = []
     overrides: list[Override] = []

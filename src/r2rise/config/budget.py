@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from r2rise.config.fields import Count, Distinct, Filled, Listed, Natural, Number, Percent, Section
+from r2rise.config.learners import Learner
 
 Estimator = Literal["covariance", "banzhaf", "rise"]
-ExportFormat = Literal["npz", "imitation", "minari"]
+ExportFormat = Literal["source", "npz", "imitation", "minari", "mask", "episodes"]
 
 
 class Curves(Section):
@@ -17,7 +18,7 @@ class Curves(Section):
 
 class Curation(Section):
     budget: Natural = 300
-    export: Annotated[list[ExportFormat], Listed, Distinct] = ["npz"]
+    export: Annotated[list[ExportFormat], Listed, Distinct] = ["source", "npz"]
 
     @model_validator(mode="after")
     def _enough_to_check(self) -> Self:
@@ -27,12 +28,21 @@ class Curation(Section):
 
 
 class BudgetSettings(Section):
-    masks: Annotated[int, Field(ge=2), Number] = 100
+    # Unset counts follow from what a retrain costs: see attribution/budget.py.
+    masks: Annotated[int, Field(ge=2), Number] | None = None
     levels: Annotated[list[Percent], Listed, Distinct, Filled] = [50]
     seeds: Annotated[list[Natural], Listed, Distinct, Filled] = [0]
-    episodes: Count = 20
+    episodes: Count | None = None
+    max_retrains: Annotated[int, Field(ge=4), Number] | None = None
+    stand_in: Learner | None = None
     estimator: Estimator = "covariance"
     controls: Natural = 10
     curves: Curves = Curves()
     curation: Curation = Curation()
     paper_figures: bool = False
+
+    @model_validator(mode="after")
+    def _the_papers_experiments_have_their_own_size(self) -> Self:
+        if self.paper_figures and (self.max_retrains or self.stand_in):
+            raise ValueError("paper_figures has retrains of its own: remove it, or max_retrains and stand_in")
+        return self

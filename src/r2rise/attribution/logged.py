@@ -1,0 +1,47 @@
+"""A map from logged rollouts, whose policies are never played: cross-validation over the rollouts is its only test.
+
+A policy's score on a rollout is its agreement with that rollout, weighted by how well the rollout went.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from r2rise.attribution.importance import BLOCK, map_finding
+from r2rise.attribution.steps import Batch, Evidence, Finding
+from r2rise.attribution.tables import with_tables
+from r2rise.seeds import stream
+from r2rise.stats import Interval
+
+SHUFFLES = 1000
+# Policies that are never played are cheap.
+MASKS = 400
+
+
+def logged_map_finding(evidence: Evidence, *, batches: Sequence[Batch], estimator: str) -> Finding:
+    found = map_finding(evidence, batches=batches, estimator=estimator)
+    blocks = (block.returns[block.succeeded] for batch in batches for block in evidence.blocks(batch, BLOCK))
+    consistency = rollouts_agree(np.concatenate([block - block.mean(axis=0) for block in blocks if len(block)]))
+    # Held-out masks are scored by the same rollouts, so predicting them would show nothing.
+    found.facts |= {"signal": (consistency["low"] or 0) > 0, "over_rollouts": consistency}
+    # The rollouts' own luck is in every retrain's score, so more masks do not average it out.
+    luck = np.abs(found.arrays["score"]).mean() * np.sqrt(max(1 - (consistency["mean"] or 0), 0))
+    for name in ("stderr", "shared_stderr"):
+        found.arrays[name] = np.hypot(found.arrays[name], luck)
+    return with_tables(found, evidence.dataset, evidence.snippets)
+
+
+def rollouts_agree(scores: np.ndarray) -> Interval:
+    """How far each rollout prefers the policies that the others prefer, from centred (policies, rollouts) scores.
+
+    It is the share of the mean score's variance that is not the rollouts' own noise. Outcomes that have nothing to do
+    with the actions make each rollout's sign a coin toss, and tossing those coins again gives the interval.
+    """
+    products = scores.T @ scores
+    total, own = products.sum(), np.trace(products)
+    if not total > 0:
+        return Interval(mean=0.0, low=0.0, high=0.0)
+    signs = stream("rollout signs").choice([-1.0, 1.0], (SHUFFLES, len(products)))
+    chance = np.einsum("si,si->s", signs @ products, signs) - own
+    low, high = (total - own - np.quantile(chance, [0.975, 0.025])) / total
+    return Interval(mean=max(float(1 - own / total), -1.0), low=max(float(low), -1.0), high=min(float(high), 1.0))

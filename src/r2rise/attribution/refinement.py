@@ -1,0 +1,69 @@
+"""Following a map in small steps.
+
+A map is a gradient: it says which way to move, not how far. So each snippet has a logit, each round retrains on masks
+drawn from those logits, and each round's own map moves them a little. The study's map is the first step.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from r2rise.attribution.estimators import ESTIMATORS, Fit
+from r2rise.attribution.masks import episode_seeds
+from r2rise.attribution.records import Records, Trial
+from r2rise.attribution.steps import Batch, Evidence, Finding, Reduction, Trials, records_of
+from r2rise.seeds import stream
+from r2rise.stats import standardise
+
+STEP = 1.0
+START = 0.0
+# The logit of a snippet whose effect is beyond doubt: it is always kept, or never.
+SETTLED = 30.0
+# Policies that play the same episodes, so that an easy start cannot pose as a good policy.
+SHARING = 25
+
+
+def logits_after(found: Finding, rounds: Sequence[Records]) -> np.ndarray:
+    """A step whose round scores clearly worse than the last good one is taken again at half the length."""
+    score, standouts = found.arrays["score"].copy(), found.facts["standouts"]
+    settled = SETTLED * np.sign(score[standouts] - np.median(score))
+    score[standouts] = np.median(score)
+    start, direction = np.full(len(score), START), standardise(np.sign(score) * np.abs(score) ** 0.6)
+    step, reference = STEP, None
+    for records in rounds:
+        good = records[records.succeeded].with_agreement()
+        if len(good) < 2 or (reference is not None and _clearly_lower(good.scores, reference)):
+            step /= 2
+        else:
+            start, direction, reference = start + step * direction, _direction(good, records.succeeded), good.scores
+    logits = start + step * direction
+    logits[standouts] = settled
+    return logits
+
+
+def round_trials(evidence: Evidence, *, found: Reduction, rounds: Sequence[Batch], seed: int, episodes: int) -> Trials:
+    logits = logits_after(evidence.finding(found), [records_of(evidence, batch) for batch in rounds])
+    name = ("search", seed, len(rounds))
+
+    def trial(i: int) -> Trial:
+        mask = stream("mask", *name, i).random(len(logits)) < expit(logits)
+        return Trial(mask, (*name, i), episode_seeds((*name, i // SHARING), episodes))
+
+    return trial
+
+
+def _direction(good: Records, succeeded: np.ndarray) -> np.ndarray:
+    returns, sharing = good.returns.copy(), np.flatnonzero(succeeded) // SHARING
+    for block in np.unique(sharing):
+        returns[sharing == block] -= returns[sharing == block].mean(axis=0)
+    fit = Fit(ESTIMATORS["covariance"], good.masks.shape[1])
+    # Where the policies' agreement says nothing, being kept is all that tells snippets apart.
+    fit.add(good.masks, returns, good.agreement if good.agreement.any() else good.masks.astype(np.float32))
+    # Halfway to a t statistic: otherwise a few snippets take the whole step and most never move.
+    return standardise(fit.sums / np.maximum(fit.feature_squares, 1e-30) ** 0.25)
+
+
+def _clearly_lower(scores: np.ndarray, reference: np.ndarray) -> bool:
+    error = np.sqrt(scores.var(ddof=1) / len(scores) + reference.var(ddof=1) / len(reference))
+    return bool(scores.mean() < reference.mean() - 2 * error)
