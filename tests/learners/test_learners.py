@@ -1,67 +1,64 @@
 import numpy as np
 import pytest
 import torch
-from helpers import REACH, balance, play, retrainer, towards_zero
+from gymnasium import spaces
+from helpers import REACH, balance, play, towards_zero
+from retraining import dataset_of, fit, halves, retrainer_on
 from stable_baselines3 import PPO
 
-from r2rise.attribution.records import Trial
-from r2rise.attribution.retrain import agreement
-from r2rise.config.learners import BC
-from r2rise.environments import Task
-from r2rise.errors import InputError
-from r2rise.learners import hardware, mlp, networks, training
-from r2rise.learners.interface import Lesson, OnePolicy
+from r2rise.environments import Task, make_simulator
+from r2rise.learners import OnePolicy, heads, mlp, networks
 from r2rise.learners.lean_ppo import LeanPPO
 
-MLP = BC(steps=150).for_observations(images=False)
+MLP = {"steps": 150}
+TINY_GAIL = {"steps": 64, "envs": 2, "n_steps": 16, "batch_size": 16, "demo_batch_size": 8}
 # On Reach the expert scores about -2.3, and a constant action about -20.
 GOOD = -3.5
-
-
-def halves(machine, count):
-    return [Trial(np.random.default_rng(i).random(len(machine.snippets)) < 0.5, (i,)) for i in range(count)]
 
 
 @pytest.mark.parametrize(
     ("learner", "kwargs", "settings"),
     [
         ("bc", {}, MLP),
+        ("bc", {}, MLP | {"history": 2, "chunk": 3, "execute": 1}),
         ("bc", {"kind": "dict"}, MLP),
         ("bc", {"continuous": True, "reach": 500.0}, MLP),
-        ("bc", {"kind": "image"}, BC(steps=60, early_stop=0.1).for_observations(images=True)),
-        ("bc", {"kind": "image", "continuous": True}, BC(steps=150, network="compact").for_observations(images=True)),
+        ("bc", {"kind": "image"}, {"steps": 60, "early_stop": 0.1}),
+        ("bc", {"kind": "image", "continuous": True}, {"steps": 150, "network": "compact"}),
         ("imitation_bc", {}, MLP),
         ("imitation_bc", {"continuous": True}, MLP),
-        ("imitation_bc", {"kind": "image"}, BC(steps=40).for_observations(images=True)),
+        ("imitation_bc", {"kind": "image"}, {"steps": 40}),
         ("toy:Linear", {}, {}),
     ],
 )
 def test_learners_learn(tmp_path, learner, kwargs, settings):
     task = Task(REACH, kwargs)
-    machine = retrainer(tmp_path, task, play(task, towards_zero, 30), learner, settings)
+    machine = retrainer_on(tmp_path, task, play(task, towards_zero, 30), learner, **settings)
     assert machine.retrain(halves(machine, 1)).scores[0] > GOOD
 
 
-@pytest.mark.parametrize("discrete", [True, False])
-def test_written_out_gradients_equal_autograds(discrete):
+@pytest.mark.parametrize(
+    ("kind", "plain_loss"),
+    [
+        (heads.CrossEntropy, lambda outputs, wanted: -outputs.log_softmax(2) * wanted),
+        (heads.SquaredError, lambda outputs, wanted: (outputs - wanted) ** 2 / 2),
+        (heads.AbsoluteError, lambda outputs, wanted: (outputs - wanted).abs()),
+    ],
+)
+def test_written_out_gradients_equal_autograds(kind, plain_loss):
     torch.manual_seed(0)
     layers = [
         (torch.randn(3, b, a, requires_grad=True), torch.randn(3, b, 1, requires_grad=True))
-        for a, b in [(4, 6), (6, 5), (5, 2)]
+        for a, b in [(4, 6), (6, 5), (5, 8)]
     ]
-    inputs, wanted = torch.randn(3, 4, 9), torch.randn(3, 2, 9).softmax(1)
-    values = mlp.activations(layers, inputs)
-    loss = (
-        torch.nn.functional.cross_entropy(values[-1], wanted, reduction="sum")
-        if discrete
-        else ((values[-1] - wanted) ** 2).sum() / 2
-    )
+    inputs, wanted, valid = torch.randn(3, 4, 9), torch.randn(3, 4, 2, 9).softmax(2), torch.rand(3, 4, 9).round()
+    values, head = mlp.activations(layers, inputs), kind(steps=4, width=2)
+    loss = (plain_loss(values[-1].view(wanted.shape), wanted) * valid[:, :, None]).sum()
     loss.backward()
     gradients = [(torch.empty_like(weight), torch.empty_like(bias)) for weight, bias in layers]
     with torch.no_grad():
-        mlp.backpropagate(
-            layers, values, training.loss_gradient(values[-1], wanted, discrete=discrete, axis=1), gradients
-        )
+        mlp.backpropagate(layers, values, head.gradient(values[-1], wanted.flatten(1, 2), valid), gradients)
+        torch.testing.assert_close(head.loss(values[-1], wanted.flatten(1, 2), valid), loss)
     torch.testing.assert_close(gradients, [(weight.grad, bias.grad) for weight, bias in layers])
 
 
@@ -78,60 +75,89 @@ def test_a_networks_input_equals_the_plain_arithmetic(shape, dtype):
         assert (given == images).all()
 
 
-def test_stacked_networks_are_independent(tmp_path):
-    hardware.make_repeatable()
-    machine = retrainer(tmp_path, Task(REACH), play(Task(REACH), towards_zero, 10), "bc", MLP | {"steps": 30})
+@pytest.mark.parametrize("settings", [{}, {"history": 2, "chunk": 4, "loss": "flow"}])
+def test_stacked_networks_are_independent(tmp_path, settings):
+    task = Task(REACH, {"continuous": bool(settings)})
+    machine = retrainer_on(tmp_path, task, play(task, towards_zero, 10), steps=30, **settings)
     trials = halves(machine, 7)
-    np.testing.assert_allclose(
-        machine.retrain(trials)[4:5].agreement, machine.retrain(trials[4:5]).agreement, atol=1e-3
-    )
+    together, alone = machine.retrain(trials)[4:5], machine.retrain(trials[4:5])
+    np.testing.assert_allclose(together.agreement, alone.agreement, atol=1e-3)
+    np.testing.assert_allclose(together.returns, alone.returns, atol=1e-3)
+
+
+def loosely_bounded(env, bound=np.inf):
+    """A wrapper that gives Reach a float64 action space with next to no bounds."""
+    env.action_space = spaces.Box(-bound, bound, (1,), np.float64)
+    return env
+
+
+def loose_task(kind="vector", **kwargs):
+    return Task(REACH, {"kind": kind, "continuous": True}, [(f"{__name__}:loosely_bounded", kwargs)])
 
 
 @pytest.mark.parametrize(
-    ("learner", "kind", "settings"),
+    ("learner", "task", "settings"),
     [
-        ("bc", "vector", MLP),
-        ("bc", "image", BC(steps=3, network="compact").for_observations(images=True)),
-        ("gail", "image", {"steps": 64, "envs": 2, "n_steps": 16, "batch_size": 16, "demo_batch_size": 8}),
+        ("bc", Task(REACH), MLP),
+        ("bc", Task(REACH, {"kind": "image"}), {"steps": 3, "network": "compact"}),
+        ("gail", Task(REACH, {"kind": "image"}), TINY_GAIL),
+        ("bc", loose_task(), MLP),
+        ("bc", loose_task(bound=1000), MLP),
+        ("bc", loose_task(), MLP | {"history": 3, "chunk": 4, "relative_to": [0], "loss": "l1"}),
+        ("bc", loose_task(), MLP | {"history": 3, "chunk": 4, "loss": "flow"}),
+        ("bc", loose_task("image"), {"steps": 3, "network": "compact", "history": 2, "chunk": 4, "early_stop": 0.1}),
+        ("imitation_bc", loose_task(), {"steps": 5}),
+        ("gail", loose_task(), TINY_GAIL),
     ],
 )
-def test_nothing_of_a_dropped_frame_reaches_the_policy(tmp_path, learner, kind, settings):
-    hardware.make_repeatable()
-    task = Task(REACH, {"kind": kind})
-    first, second = play(task, towards_zero, 2)
-    spoiled, outputs = second._replace(observations=second.observations + 99, actions=1 - second.actions), []
-    for i, other in enumerate([second, spoiled]):
-        policies = retrainer(tmp_path / str(i), task, [first, other], learner, settings).learner.fit(
-            [Lesson(np.arange(20), 1, 2)]
-        )
-        outputs.append(policies.outputs(np.ascontiguousarray(first.observations)[None]))
-    np.testing.assert_array_equal(*outputs)
+def test_nothing_of_a_dropped_frame_reaches_the_policy(tmp_path, learner, task, settings):
+    episodes = play(task, towards_zero, 3)
+    dropped = np.isin(np.arange(60), [0, 7, 8, 9, 19, 33, *range(40, 60)])
+    spoiled = []
+    for episode, gone in zip(episodes, dropped.reshape(3, 20), strict=True):
+        observations, actions = episode.observations.copy(), episode.actions.copy()
+        observations[gone] += 99
+        actions[gone] = 1 - actions[gone] if actions.ndim == 1 else 900
+        spoiled.append(episode._replace(observations=observations, actions=actions))
+    clean, dirty = (dataset_of(tmp_path / str(i), each, task) for i, each in enumerate([episodes, spoiled]))
+    policies = [
+        fit(each, learner, np.flatnonzero(~dropped), simulator=make_simulator(task), **settings)
+        for each in (clean, dirty)
+    ]
+    predictions = [policy.predictions(clean) for policy in policies]
+    assert np.ptp(predictions[0]) > 0
+    np.testing.assert_array_equal(*predictions)
+
+
+def test_a_float64_action_space_is_learned_and_played(tmp_path):
+    machine = retrainer_on(tmp_path, loose_task(), play(loose_task(), towards_zero, 30), **MLP)
+    assert machine.retrain(halves(machine, 1)).scores[0] > GOOD
 
 
 def test_agreement_by_hand(tmp_path):
-    (episode,) = play(Task(REACH), towards_zero, 1)
-    machine = retrainer(
-        tmp_path, Task(REACH), [episode._replace(actions=np.repeat([0, 1], [12, 8]))], "toy:Linear", {}, snippet=15
-    )
+    seen = np.zeros((20, 2), np.float32)
+    choices = dataset_of(tmp_path / "choices", [(seen, np.repeat([0, 1], [12, 8]))])
     policy = OnePolicy(lambda observations: np.tile([0.36, 0.64], (len(observations), 1)))
-    assert agreement(policy, machine.problem, machine.snippets)[0] == pytest.approx([12 * 0.6 + 3 * 0.8, 5 * 0.8])
+    assert policy.agreement(choices)[0] == pytest.approx([0.6] * 12 + [0.8] * 8)
+    # The variance is 9, so an error of 6 counts -log(1 + 36 / 18).
+    forces = dataset_of(tmp_path / "forces", [(seen, np.repeat([[-3.0], [3.0]], 10, axis=0))])
+    policy = OnePolicy(lambda observations: np.full((len(observations), 1), 3.0))
+    assert policy.agreement(forces)[0] == pytest.approx([-np.log(3)] * 10 + [0] * 10)
 
 
-def test_divergence_and_an_empty_mask_are_failures_that_spare_the_rest(tmp_path):
-    episodes = play(Task(REACH), towards_zero, 10)
-    machine = retrainer(tmp_path, Task(REACH), episodes, "bc", MLP)
-    done = machine.retrain([Trial(np.zeros(40, bool), (0,)), *halves(machine, 1)])
-    assert done.failure.tolist() == ["the mask keeps nothing", ""]
-    assert np.isnan(done.scores[0])
-    assert done.scores[1] > GOOD
-    wild = retrainer(tmp_path, Task(REACH), episodes, "bc", MLP | {"lr": 1e30}).retrain(halves(machine, 2))
-    assert np.isnan(wild.scores).all()
-    assert "NaN" in wild.failure[0]
-
-
-def test_a_learner_with_the_wrong_signature_is_told_the_right_one(tmp_path):
-    with pytest.raises(InputError, match=r"must take \(observation_space, action_space, seed\)"):
-        retrainer(tmp_path, Task(REACH), play(Task(REACH), towards_zero, 2), "toy:Linear", {"depth": 3})
+@pytest.mark.parametrize("reading", [9999, 3e38])
+@pytest.mark.parametrize("continuous", [False, True])
+def test_a_wild_frame_spoils_only_its_own_agreement(tmp_path, reading, continuous):
+    task = loose_task() if continuous else Task(REACH)
+    episodes = play(task, towards_zero, 10)
+    clean = dataset_of(tmp_path / "clean", episodes, task)
+    episodes[9].observations[3] = reading
+    if continuous:
+        episodes[9].actions[4] = reading
+    policy = fit(clean, steps=50)
+    before, after = policy.agreement(clean)[0], policy.agreement(dataset_of(tmp_path / "wild", episodes, task))[0]
+    assert np.isfinite(after).all()
+    np.testing.assert_allclose(np.delete(after, [183, 184]), np.delete(before, [183, 184]), rtol=0.2)
 
 
 @pytest.mark.parametrize("env", ["CartPole-v1", "LunarLanderContinuous-v3"])
@@ -142,10 +168,9 @@ def test_the_lean_ppo_update_equals_the_librarys(env):
 
 
 def test_gail_learns_from_the_demonstrations_and_not_from_surviving(tmp_path):
-    hardware.make_repeatable()
     task, rng, scores = Task("CartPole-v1", max_episode_steps=200), np.random.default_rng(0), []
     for name, act in {"expert": balance, "random": lambda env: int(rng.integers(2))}.items():
-        machine = retrainer(tmp_path / name, task, play(task, act, 30), "gail", {})
+        machine = retrainer_on(tmp_path / name, task, play(task, act, 30), "gail")
         done = machine.retrain(halves(machine, 1))
         scores.append(done.scores[0])
         assert done.curves[0, -1, 0] == 161_792

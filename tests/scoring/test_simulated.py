@@ -7,7 +7,7 @@ from r2rise import limits
 from r2rise.environments import Task, make_simulator
 from r2rise.environments.sb3 import SimulatorVecEnv
 from r2rise.errors import InputError
-from r2rise.learners.interface import OnePolicy
+from r2rise.learners import OnePolicy
 from r2rise.scoring.simulated import evaluate
 
 SEEDS = np.array([[3, 14, 15, 92]])

@@ -1,8 +1,8 @@
 """Settings of the learners."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from r2rise.config.fields import (
     Count,
@@ -10,6 +10,7 @@ from r2rise.config.fields import (
     Filled,
     ImportPath,
     Listed,
+    Natural,
     Number,
     Positive,
     Section,
@@ -17,11 +18,13 @@ from r2rise.config.fields import (
     one_of_or_import_path,
 )
 
-BUILT_IN_LEARNERS = ("bc", "gail", "imitation_bc")
+BUILT_IN_LEARNERS = ("bc", "gail", "imitation_bc", "command")
 Learner = Annotated[str, one_of_or_import_path(*BUILT_IN_LEARNERS)]
+# Frames in a history or a chunk.
+LONGEST_WINDOW = 1000
 
 
-class BC(Section):
+class ImitationBC(Section):
     """Unset values depend on the observations: see `for_observations`."""
 
     hidden: Annotated[list[Count], Listed] = [64, 64]
@@ -36,8 +39,23 @@ class BC(Section):
         defaults = (
             {"steps": 4000, "batch_size": 32, "lr": 1e-3} if images else {"steps": 1000, "batch_size": 64, "lr": 1e-2}
         )
-        unused = {"hidden"} if images else {"network", "early_stop"}
-        return defaults | self.model_dump(exclude_none=True, exclude=unused)
+        return defaults | self.model_dump(exclude_none=True, exclude=None if images else {"network", "early_stop"})
+
+
+class BC(ImitationBC):
+    warmup: Natural = 0
+    loss: Literal["squared", "l1", "flow"] = "squared"
+    history: Annotated[Count, Field(le=LONGEST_WINDOW)] = 1
+    chunk: Annotated[Count, Field(le=LONGEST_WINDOW)] = 1
+    execute: Count | None = None
+    relative_to: Annotated[list[Natural | str | None], Listed] | None = None
+    features: ImportPath | None = None
+
+    @model_validator(mode="after")
+    def _executes_part_of_a_chunk(self) -> Self:
+        if (self.execute or 1) > self.chunk:
+            raise ValueError(f"execute is the part of a chunk that is carried out: set chunk to {self.execute} or more")
+        return self
 
 
 class GAIL(Section):

@@ -1,28 +1,31 @@
-"""Learners behind one interface: kept frames in, policies out."""
+"""Learners behind one interface: kept frames in, policies out. Torch is imported only when one is built."""
 
+import pkgutil
 from typing import Any
 
-from r2rise.learners.interface import Learner, Problem
+from r2rise.config.learners import LearnerSettings
+from r2rise.learners.plugin import PluginRecipe
+from r2rise.learners.policies import OnePolicy, Policies
+from r2rise.learners.problem import Learner, Lesson, Problem
+from r2rise.learners.recipes import Recipe
+
+__all__ = ["Learner", "Lesson", "OnePolicy", "Policies", "Problem", "Recipe", "recipe"]
+
+RECIPES = {
+    "bc": "r2rise.learners.recipes:BCRecipe",
+    "imitation_bc": "r2rise.learners.recipes:ImitationBCRecipe",
+    "gail": "r2rise.learners.recipes:GailRecipe",
+    "command": "r2rise.learners.command:CommandRecipe",
+}
+
+
+def recipe(learner: str | type, config: LearnerSettings, *, images: bool) -> Recipe:
+    """For a built-in learner's name, a user's import path, or a user's class. `images` includes images with state."""
+    if isinstance(learner, str) and learner in RECIPES:
+        return pkgutil.resolve_name(RECIPES[learner])(learner, config, images=images)
+    return PluginRecipe(learner, config, images=images)
 
 
 def make_learner(name: str, settings: dict[str, Any], problem: Problem) -> Learner:
-    """Each is imported only when asked for, since torch alone takes a second."""
-    if name == "bc" and problem.frames.images:
-        from r2rise.learners.cnn import ConvolutionalBC
-
-        return ConvolutionalBC(problem, **settings)
-    if name == "bc":
-        from r2rise.learners.mlp import StackedBC
-
-        return StackedBC(problem, **settings)
-    if name == "gail":
-        from r2rise.learners.gail import Gail
-
-        return Gail(problem, settings)
-    if name == "imitation_bc":
-        from r2rise.learners.imitation_bc import ImitationBC
-
-        return ImitationBC(problem, **settings)
-    from r2rise.learners.custom import CustomLearner
-
-    return CustomLearner(problem, name, settings)
+    given = {name: settings} if name in RECIPES else {"learner_kwargs": {name: settings}}
+    return recipe(name, LearnerSettings(**given), images=problem.dataset.images).build(problem)

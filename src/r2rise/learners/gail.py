@@ -13,13 +13,15 @@ from imitation.util.networks import RunningNorm, training
 from stable_baselines3.common.callbacks import BaseCallback
 
 from r2rise.config import learners as config
+from r2rise.data.batches import split
 from r2rise.environments.sb3 import SimulatorVecEnv
-from r2rise.environments.simulator import Step
+from r2rise.environments.simulator import ActionSpace, Simulator, Step
 from r2rise.learners import hardware
-from r2rise.learners.interface import Lesson, OnePolicy, Problem
 from r2rise.learners.lean_ppo import LeanPPO
 from r2rise.learners.networks import as_input, nature_cnn
-from r2rise.learners.sb3 import SilentLogger, outputs_of
+from r2rise.learners.policies import OnePolicy
+from r2rise.learners.problem import Lesson, Problem
+from r2rise.learners.sb3 import SilentLogger, finite_box, outputs_of
 from r2rise.learners.training import Transform, learning_rate, standardiser
 
 CURVE_POINTS = 20
@@ -32,9 +34,14 @@ class EndlessEnv(SimulatorVecEnv):
     Here an ending leads straight on to a new start, which is worth as much as the demonstrations say it is.
     """
 
-    def __init__(self, problem: Problem, copies: int, seed: int, encode: Transform, width: int) -> None:
-        super().__init__(problem.simulator, copies, seed=seed)
-        self.encode, self.observation_space = encode, spaces.Box(-np.inf, np.inf, (width,))
+    def __init__(
+        self, simulator: Simulator, copies: int, seed: int, encode: Transform, width: int, actions: ActionSpace
+    ) -> None:
+        super().__init__(simulator, copies, seed=seed)
+        self.encode, self.observation_space, self.action_space = encode, spaces.Box(-np.inf, np.inf, (width,)), actions
+
+    def step_async(self, actions: np.ndarray) -> None:
+        super().step_async(actions.astype(self.simulator.action_space.dtype, copy=False))
 
     def signal(self, step: Step) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(self.num_envs), step.truncated & ~step.terminated
@@ -96,25 +103,26 @@ class Adversary(BaseCallback):
 
 
 class Gail:
-    def __init__(self, problem: Problem, settings: dict[str, Any]) -> None:
-        self.problem, self.settings = problem, config.GAIL(**settings)
-        frames = problem.frames
-        self.features: Transform = _frozen_encoder(problem, self.settings.encoder) if frames.images else np.asarray
-        chunks = (frames.observations(slice(start, start + CHUNK)) for start in range(0, len(frames), CHUNK))
+    def __init__(self, problem: Problem, settings: config.GAIL) -> None:
+        self.problem, self.settings, dataset = problem, settings, problem.dataset
+        self.features: Transform = _frozen_encoder(problem, settings.encoder) if dataset.images else np.asarray
+        chunks = (dataset.observations(slice(start, start + CHUNK)) for start in range(0, len(dataset), CHUNK))
         self.demo_features = np.concatenate([self.features(chunk) for chunk in chunks])
 
     def fit(self, lessons: Sequence[Lesson]) -> OnePolicy:
         (lesson,), settings, space = lessons, self.settings, self.problem.action_space
-        kept = self.demo_features[lesson.frames]
+        kept, actions = self.demo_features[lesson.frames], self.problem.dataset.actions[lesson.frames]
+        space = finite_box(space, actions) if isinstance(space, spaces.Box) else space
         standardise = standardiser(kept)
 
         def rescale(features: np.ndarray) -> np.ndarray:
-            return standardise(features).clip(-5, 5) if self.problem.frames.images else features
+            return standardise(features).clip(-5, 5) if self.problem.dataset.images else features
 
         def encode(observations: np.ndarray) -> np.ndarray:
             return rescale(self.features(observations))
 
-        env = EndlessEnv(self.problem, settings.envs, lesson.batch_seed, encode, kept.shape[1])
+        assert self.problem.simulator is not None
+        env = EndlessEnv(self.problem.simulator, settings.envs, lesson.batch_seed, encode, kept.shape[1], space)
         ppo = LeanPPO(
             "MlpPolicy",
             env,
@@ -137,9 +145,7 @@ class Gail:
         )
         # imitation's wrappers reward and store step by step, which Adversary does for a whole rollout at once.
         ppo.set_env(env)
-        adversary = Adversary(
-            trainer, env, (rescale(kept), self.problem.frames.actions[lesson.frames]), lesson.batch_seed
-        )
+        adversary = Adversary(trainer, env, (rescale(kept), actions), lesson.batch_seed)
         ppo.learn(settings.steps, callback=adversary)
         raw = outputs_of(ppo.policy)
 
@@ -153,18 +159,19 @@ class Gail:
 def _frozen_encoder(problem: Problem, kind: str) -> Transform:
     """Neither kind has seen the demonstrations, so no removed frame can reach a policy through it."""
     torch.manual_seed(0)
-    torso: torch.nn.Module = nature_cnn(problem.frames.shape)[0]
+    torso: torch.nn.Module = nature_cnn(problem.dataset.shape)[0]
     if kind == "expert":
-        from r2rise.experts.load import load_trained
-
-        assert problem.expert is not None
-        torso = load_trained(problem.expert, problem.simulator)[0].features_extractor.torso  # type: ignore[assignment]
+        assert problem.expert_torso is not None
+        torso = problem.expert_torso()
     device = hardware.device()
     dtype = hardware.fast_dtype(device)
     torso.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @torch.inference_mode()
-    def encode(images: np.ndarray) -> np.ndarray:
-        return torso(as_input(torch.from_numpy(images).to(device), dtype)).float().cpu().numpy()
+    def encode(observations: np.ndarray) -> np.ndarray:
+        images, state = split(observations)
+        pixels = torch.from_numpy(np.ascontiguousarray(images)).to(device)
+        features = torso(as_input(pixels, dtype)).float().cpu().numpy()
+        return features if state is None else np.hstack([features, state])
 
     return encode

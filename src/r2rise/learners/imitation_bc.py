@@ -2,37 +2,37 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from imitation.algorithms.bc import BC
 from imitation.data.types import TransitionMapping
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import NatureCNN
 
 from r2rise.learners import hardware, training
-from r2rise.learners.interface import Lesson, OnePolicy, Problem
-from r2rise.learners.sb3 import SilentLogger, outputs_of
+from r2rise.learners.policies import OnePolicy
+from r2rise.learners.problem import Lesson, Problem
+from r2rise.learners.sb3 import SilentLogger, finite_box, outputs_of
 
 
-@dataclasses.dataclass
 class ImitationBC:
-    problem: Problem
-    steps: int
-    batch_size: int
-    lr: float
-    schedule: str
-    hidden: Sequence[int] = ()
-    network: str = "nature"
-    early_stop: float = 0.0
+    def __init__(self, problem: Problem, settings: dict[str, Any]) -> None:
+        self.problem, self.steps, self.batch_size = problem, settings["steps"], settings["batch_size"]
+        self.lr, self.schedule = settings["lr"], settings["schedule"]
+        self.hidden = [] if problem.dataset.images else settings["hidden"]
 
     def fit(self, lessons: Sequence[Lesson]) -> OnePolicy:
-        (lesson,), frames = lessons, self.problem.frames
+        (lesson,), dataset = lessons, self.problem.dataset
         torch.manual_seed(lesson.init_seed)
         rng = np.random.default_rng(lesson.batch_seed)
-        observation_space, action_space = self.problem.simulator.encoder.space, self.problem.action_space
-        options = {"features_extractor_class": NatureCNN} if frames.images else {"activation_fn": torch.nn.ReLU}
-        policy = ActorCriticPolicy(observation_space, action_space, lambda _: self.lr, list(self.hidden), **options)  # type: ignore[arg-type]
+        observation_space, action_space = self.problem.observation_space, self.problem.action_space
+        if isinstance(action_space, spaces.Box):
+            action_space = finite_box(action_space, dataset.actions[lesson.frames])
+        options = {"features_extractor_class": NatureCNN} if dataset.images else {"activation_fn": torch.nn.ReLU}
+        policy = ActorCriticPolicy(observation_space, action_space, lambda _: self.lr, self.hidden, **options)  # type: ignore[arg-type]
         trainer = BC(
             observation_space=observation_space,
             action_space=action_space,
@@ -44,7 +44,7 @@ class ImitationBC:
             custom_logger=SilentLogger(),
         )
         standardise = (
-            (lambda images: images) if frames.images else training.standardiser(frames.observations(lesson.frames))
+            (lambda images: images) if dataset.images else training.standardiser(dataset.observations(lesson.frames))
         )
         trainer.set_demonstrations(
             _Batches(
@@ -70,7 +70,7 @@ class _Batches:
     standardise: training.Transform
 
     def __iter__(self) -> Iterator[TransitionMapping]:
-        frames = self.learner.problem.frames
+        dataset = self.learner.problem.dataset
         for batch in self.picks:
-            observations = self.standardise(frames.observations(batch))
-            yield {"obs": torch.from_numpy(observations), "acts": torch.from_numpy(frames.actions[batch])}
+            observations = self.standardise(dataset.observations(batch))
+            yield {"obs": torch.from_numpy(observations), "acts": torch.from_numpy(dataset.actions[batch])}

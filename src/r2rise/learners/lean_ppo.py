@@ -45,37 +45,42 @@ class LeanPPO(PPO):
                 self.adam.step()
 
     def _find_gradient(
-        self, seen: torch.Tensor, done: torch.Tensor, before: torch.Tensor, gain: torch.Tensor, wanted: torch.Tensor
+        self,
+        observations: torch.Tensor,
+        actions: torch.Tensor,
+        old_log_probabilities: torch.Tensor,
+        advantages: torch.Tensor,
+        returns: torch.Tensor,
     ) -> None:
-        """Observations, actions, their log probabilities when taken, advantages and returns, as (1, width, batch)."""
-        count, clip = seen.shape[2], self.clip_range(1)  # type: ignore[operator]
-        values = activations(self.critic[0], seen, TANH)
-        backpropagate(self.critic[0], values, (values[-1] - wanted) * (2 * self.vf_coef / count), self.critic[1], TANH)
+        """Each argument is (1, width, batch)."""
+        count, clip = observations.shape[2], self.clip_range(1)  # type: ignore[operator]
+        values = activations(self.critic[0], observations, TANH)
+        backpropagate(self.critic[0], values, (values[-1] - returns) * (2 * self.vf_coef / count), self.critic[1], TANH)
 
         if count > 1:
-            spread, centre = torch.std_mean(gain)
-            gain = (gain - centre) / (spread + 1e-8)
+            spread, centre = torch.std_mean(advantages)
+            advantages = (advantages - centre) / (spread + 1e-8)
 
         def slope(log_probability: torch.Tensor) -> torch.Tensor:
             """Of the clipped loss, with respect to each log probability."""
-            ratio = (log_probability - before).exp_()
-            plain = gain * ratio
-            return torch.where(plain <= gain * ratio.clamp(1 - clip, 1 + clip), plain / -count, 0)
+            ratio = (log_probability - old_log_probabilities).exp_()
+            unclipped = advantages * ratio
+            return torch.where(unclipped <= advantages * ratio.clamp(1 - clip, 1 + clip), unclipped / -count, 0)
 
-        values = activations(self.actor[0], seen, TANH)
+        values = activations(self.actor[0], observations, TANH)
         if (log_std := getattr(self.policy, "log_std", None)) is not None:
             std = log_std.exp()[:, None]
-            distance = (done - values[-1]) / std
+            distance = (actions - values[-1]) / std
             squares = distance.square()
             constant = log_std.sum().item() + len(std) * math.log(2 * math.pi) / 2
             weight = slope(squares.sum(1, keepdim=True) / -2 - constant)
             delta = weight * distance / std
             log_std.grad.copy_((weight * (squares - 1)).sum((0, 2)) - self.ent_coef)
         else:
-            logs, taken = values[-1].log_softmax(1), done.long()
-            weight, chances = slope(logs.gather(1, taken)), logs.exp()
-            surprise = logs - (chances * logs).sum(1, keepdim=True)
-            delta = (chances * (surprise * (self.ent_coef / count) - weight)).scatter_add_(1, taken, weight)
+            log_probabilities, taken = values[-1].log_softmax(1), actions.long()
+            weight, probabilities = slope(log_probabilities.gather(1, taken)), log_probabilities.exp()
+            surprise = log_probabilities - (probabilities * log_probabilities).sum(1, keepdim=True)
+            delta = (probabilities * (surprise * (self.ent_coef / count) - weight)).scatter_add_(1, taken, weight)
         backpropagate(self.actor[0], values, delta, self.actor[1], TANH)
 
 

@@ -1,18 +1,24 @@
 """Behavioural cloning on vectors: many small networks trained at once, as batched matrix products."""
 
 import dataclasses
+import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
 
 from r2rise.learners import hardware, training
-from r2rise.learners.interface import Lesson, Problem
+from r2rise.learners.cloning import ClonedPolicies, Cloning, Scales, TrainingSet, stack_scales
+from r2rise.learners.problem import Lesson, Problem
 
-# Batches are gathered about this many numbers at a time.
-GATHER = 2**19
+# A network's batches are gathered about this many numbers at a time.
+GATHER = 2**15
+# A training set of up to this many numbers is prepared once; a larger one, as its rows are drawn.
+TABLE_NUMBERS = 2**21
+CACHE_NUMBERS = 2**20
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
 
 
@@ -48,63 +54,54 @@ def backpropagate(
 
 
 @dataclasses.dataclass
-class StackedPolicies:
-    problem: Problem
+class StackedPolicies(ClonedPolicies):
     layers: Layers
-    mean: torch.Tensor
-    std: torch.Tensor
-    curves: np.ndarray | None = None
 
-    def __len__(self) -> int:
-        return len(self.mean)
-
-    def __getitem__(self, members: slice) -> "StackedPolicies":
+    def __getitem__(self, members: slice) -> Self:
         layers = [(weight[members], bias[members]) for weight, bias in self.layers]
-        return StackedPolicies(self.problem, layers, self.mean[members], self.std[members])
+        return dataclasses.replace(self, scales=Scales(*(part[members] for part in self.scales)), layers=layers)
 
-    def standardise(self, observations: torch.Tensor) -> torch.Tensor:
-        return (observations.mT.contiguous() - self.mean) / self.std
-
-    def outputs(self, observations: np.ndarray, wanted: np.ndarray | None = None) -> np.ndarray:
-        inputs = self.standardise(torch.from_numpy(observations).to(self.mean.device))
-        return training.as_policy_outputs(activations(self.layers, inputs)[-1], self.problem, axis=1)
+    def network(self, inputs: torch.Tensor) -> torch.Tensor:
+        return activations(self.layers, inputs)[-1]
 
 
-@dataclasses.dataclass
 class StackedBC:
-    """ReLU networks on standardised observations, trained by Adam on batches drawn with replacement."""
+    """ReLU networks on standardised inputs, trained by Adam on batches drawn with replacement."""
 
-    problem: Problem
-    hidden: list[int]
-    steps: int
-    batch_size: int
-    lr: float
-    schedule: str
-
-    def __post_init__(self) -> None:
-        self.device = hardware.device()
-        self.observations = self.problem.frames.observations(slice(None))
-        self.table = torch.from_numpy(np.hstack([self.observations, training.targets(self.problem)])).to(self.device)
-        self.sizes = [self.observations.shape[1], *self.hidden, self.problem.width]
+    def __init__(self, problem: Problem, settings: dict[str, Any]) -> None:
+        self.cloning, self.device = Cloning(problem, settings), hardware.device()
+        self.steps, self.batch_size = settings["steps"], settings["batch_size"]
+        self.sizes = [self.cloning.columns[0], *settings["hidden"], self.cloning.columns[1]]
 
     @torch.inference_mode()
     def fit(self, lessons: Sequence[Lesson]) -> StackedPolicies:
+        sets = [TrainingSet(self.cloning, lesson.frames) for lesson in lessons]
+        groups = np.array_split(range(len(lessons)), math.ceil(len(lessons) / self._together))
+        trained = [self._train([lessons[i] for i in group], [sets[i] for i in group]) for group in groups]
+        layers = [tuple(map(torch.cat, zip(*layer, strict=True))) for layer in zip(*trained, strict=True)]
+        return StackedPolicies(self.cloning, stack_scales(sets, self.device), cast(Layers, layers))
+
+    @property
+    def _together(self) -> int:
+        """How many networks to train at once: on a CPU, as many as fit its cache with their optimiser's state."""
+        weights = sum(inputs * outputs for inputs, outputs in pairwise(self.sizes))
+        numbers = 4 * weights + 2 * self.batch_size * sum(self.sizes)
+        return max(1, CACHE_NUMBERS // numbers) if self.device.type == "cpu" else sys.maxsize
+
+    def _train(self, lessons: Sequence[Lesson], sets: Sequence[TrainingSet]) -> Layers:
         parameters, layers = self._allocate(len(lessons))
         gradient, gradients = self._allocate(len(lessons))
         for member, lesson in enumerate(lessons):
             rng = np.random.default_rng(lesson.init_seed)
             for weight, _ in layers:
                 weight[member] = torch.from_numpy(rng.uniform(-1, 1, weight.shape[1:]) / weight.shape[2] ** 0.5)
-        mean, std = self._statistics(lessons)
-        policies = StackedPolicies(self.problem, layers, mean, std)
-
-        optimiser = training.Adam([parameters], self.lr, self.schedule, self.steps)
-        for inputs, wanted in self._batches(lessons, policies):
+        optimiser = training.Adam([parameters], self.cloning.rates)
+        for inputs, targets, valid in self._batches(lessons, sets):
             values = activations(layers, inputs)
-            delta = training.loss_gradient(values[-1], wanted, discrete=self.problem.discrete, axis=1)
+            delta = self.cloning.head.gradient(values[-1], targets, valid)
             backpropagate(layers, values, delta.div_(self.batch_size), gradients)
             optimiser.step([gradient])
-        return policies
+        return layers
 
     def _allocate(self, count: int) -> tuple[torch.Tensor, Layers]:
         """One flat tensor, so that Adam is one call, and the layers as views of it."""
@@ -115,21 +112,19 @@ class StackedBC:
         views = [part.view(shape) for part, shape in zip(flat[: sum(sizes)].split(sizes), shapes, strict=True)]
         return flat, list(zip(views[::2], views[1::2], strict=True))
 
-    def _statistics(self, lessons: Sequence[Lesson]) -> tuple[torch.Tensor, ...]:
-        """From each lesson's own frames, so that nothing of a dropped frame reaches its network."""
-        pairs = np.array([training.moments(self.observations[lesson.frames]) for lesson in lessons])
-        return torch.from_numpy(pairs[..., None]).to(self.device).unbind(1)
+    def _batches(self, lessons: Sequence[Lesson], sets: Sequence[TrainingSet]) -> Iterator[tuple[torch.Tensor, ...]]:
+        """Each update's inputs, targets and valid steps."""
+        draws = [self._draws(each, lesson.batch_seed) for lesson, each in zip(lessons, sets, strict=True)]
+        for parts in zip(*draws, strict=True):
+            rows = torch.stack([torch.from_numpy(part).mT for part in parts], dim=1).to(self.device)
+            yield from zip(*rows.split(self.cloning.columns, dim=2), strict=True)
 
-    def _batches(
-        self, lessons: Sequence[Lesson], policies: StackedPolicies
-    ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        streams = [np.random.default_rng(lesson.batch_seed) for lesson in lessons]
-        run = max(1, GATHER // (25 * self.batch_size * self.table.shape[1]))
+    def _draws(self, examples: TrainingSet, seed: int) -> Iterator[np.ndarray]:
+        """One network's (updates, batch, columns) rows, some updates at a time."""
+        rng, frames, width = np.random.default_rng(seed), examples.frames, sum(self.cloning.columns)
+        table = examples.rows(frames) if len(frames) * width <= TABLE_NUMBERS else None
+        run = max(1, GATHER // (self.batch_size * width))
         for first in range(0, self.steps, run):
-            shape = (min(run, self.steps - first), self.batch_size)
-            picks = [
-                one.frames[rng.integers(len(one.frames), size=shape)] for one, rng in zip(lessons, streams, strict=True)
-            ]
-            rows = torch.nn.functional.embedding(torch.from_numpy(np.stack(picks, 1)).to(self.device), self.table)
-            inputs, wanted = rows.split([self.sizes[0], self.sizes[-1]], dim=-1)
-            yield from zip(policies.standardise(inputs), wanted.mT.contiguous(), strict=True)
+            picks = rng.integers(len(frames), size=min(run, self.steps - first) * self.batch_size)
+            rows = examples.rows(frames[picks]) if table is None else table.take(picks, axis=0)
+            yield examples.pose(rows, rng).reshape(-1, self.batch_size, width)

@@ -1,27 +1,41 @@
 """Playing policies: all their episodes at once, with one network call a step."""
 
-from typing import NamedTuple
+import dataclasses
 
 import numpy as np
 from gymnasium import spaces
 
 from r2rise.environments.simulator import ActionSpace, Simulator
-from r2rise.learners.interface import Policies
+from r2rise.learners import OnePolicy, Policies
+from r2rise.learners.actions import width_of
+from r2rise.scoring import Outcome
 
 
-class Outcome(NamedTuple):
-    """Arrays of (policies, episodes). A return is NaN when the policy or the environment gave NaN."""
+@dataclasses.dataclass
+class SimulatorScorer:
+    simulator: Simulator
+    # The probability that a step's action is replaced by a random one.
+    random_actions: float = 0.0
+    name = "simulator"
 
-    returns: np.ndarray
-    lengths: np.ndarray
-    timed_out: np.ndarray
+    def columns(self, episodes: int) -> int:
+        return episodes
+
+    def score(self, policies: Policies, seeds: np.ndarray) -> Outcome:
+        return evaluate(policies, self.simulator, seeds, self.random_actions)
+
+    def random_play(self, seeds: np.ndarray) -> np.ndarray:
+        """The return of an episode of random actions, for each seed."""
+        width = width_of(self.simulator.action_space)
+        idle = OnePolicy(lambda observations: np.zeros((len(observations), width), np.float32))
+        return evaluate(idle, self.simulator, seeds[None], random_actions=1).returns[0]
 
 
 def evaluate(policies: Policies, simulator: Simulator, seeds: np.ndarray, random_actions: float = 0.0) -> Outcome:
     """Play policy i greedily on the episodes of seeds[i], taking a random action with the given probability."""
-    episodes = min(seeds.shape[1], simulator.capacity)
+    episodes = max(1, min(seeds.shape[1], simulator.capacity))
     together = simulator.capacity // episodes
-    outcome = Outcome(np.zeros(seeds.shape), np.zeros(seeds.shape, int), np.zeros(seeds.shape, bool))
+    outcome = Outcome.zeros(*seeds.shape)
     for first in range(0, len(policies), together):
         members = slice(first, first + together)
         for start in range(0, seeds.shape[1], episodes):
@@ -44,17 +58,18 @@ def _play(policies: Policies, simulator: Simulator, seeds: np.ndarray, random_ac
     space, slots = simulator.action_space, np.arange(seeds.size)
     observations = np.ascontiguousarray(simulator.reset(slots, seeds.ravel()))
     by_policy = observations.reshape(*seeds.shape, *observations.shape[1:])
-    outcome = Outcome(np.zeros(seeds.size), np.zeros(seeds.size, int), np.zeros(seeds.size, bool))
-    live = np.ones(seeds.size, bool)
+    outcome = Outcome(*(part[0] for part in Outcome.zeros(1, seeds.size)))
+    live, act, steps = np.ones(seeds.size, bool), policies.start(seeds), 0
     noise = [np.random.default_rng([seed, 1]) for seed in seeds.ravel()] if random_actions else []
-    steps = 0
     while len(slots):
-        outputs = policies.outputs(by_policy, live.reshape(seeds.shape)).reshape(seeds.size, -1)[slots]
+        outputs = act(by_policy, live.reshape(seeds.shape)).reshape(seeds.size, -1)[slots]
         if not np.isfinite(outputs).all():
-            broken = slots[~np.isfinite(outputs).all(axis=1)]
-            outcome.returns[broken], live[broken] = np.nan, False
-            slots = np.flatnonzero(live)
-            continue
+            sound = np.isfinite(outputs).all(axis=1)
+            _require_finite_observations(observations[slots[~sound]], steps)
+            outcome.returns[slots[~sound]], live[slots[~sound]] = np.nan, False
+            slots, outputs = slots[sound], outputs[sound]
+            if not len(slots):
+                break
         if isinstance(space, spaces.Discrete):
             actions = outputs.argmax(axis=1)
         else:
@@ -69,6 +84,13 @@ def _play(policies: Policies, simulator: Simulator, seeds: np.ndarray, random_ac
         outcome.returns[slots] += step.rewards
         if (over := step.terminated | step.truncated).any():
             ended = slots[over]
+            if not np.isfinite(outcome.returns[ended]).all():
+                raise ValueError("the environment's reward, or the metric, was NaN or infinite")
             outcome.lengths[ended], outcome.timed_out[ended], live[ended] = steps, ~step.terminated[over], False
             slots = slots[~over]
     return outcome
+
+
+def _require_finite_observations(observations: np.ndarray, step: int) -> None:
+    if not np.isfinite(observations["state"] if observations.dtype.names else observations).all():
+        raise ValueError(f"the environment's observation was NaN or infinite after {step} steps")
