@@ -40,6 +40,8 @@ def width_of(space: ActionSpace) -> int:
 
 def without_outliers(actions: np.ndarray) -> np.ndarray:
     """Values clipped to three times the span that holds 98% of them, so that a wild reading sets no scale."""
+    # NumPy is ten times faster down columns that are contiguous.
+    actions = np.asfortranarray(actions)
     low, high = np.quantile(actions, [0.01, 0.99], axis=0, method="nearest")
     margin = np.where(high > low, high - low, np.inf)
     return actions.clip(low - margin, high + margin)

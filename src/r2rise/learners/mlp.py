@@ -1,11 +1,9 @@
 """Behavioural cloning on vectors: many small networks trained at once, as batched matrix products."""
 
 import dataclasses
-import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -18,7 +16,6 @@ from r2rise.learners.problem import Lesson, Problem
 GATHER = 2**15
 # A training set of up to this many numbers is prepared once; a larger one, as its rows are drawn.
 TABLE_NUMBERS = 2**21
-CACHE_NUMBERS = 2**20
 Layers = list[tuple[torch.Tensor, torch.Tensor]]
 
 
@@ -37,8 +34,9 @@ def activations(layers: Layers, inputs: torch.Tensor, activation: Activation = R
     """Every layer's values as (networks, features, batch), which keeps a narrow output layer vectorised."""
     values = [inputs]
     for weight, bias in layers:
+        values[-1] = values[-1].to(weight.dtype)
         value = torch.bmm(weight, values[-1]).add_(bias)
-        values.append(activation.in_place(value) if len(values) < len(layers) else value)
+        values.append(activation.in_place(value) if len(values) < len(layers) else value.float())
     return values
 
 
@@ -47,6 +45,7 @@ def backpropagate(
 ) -> None:
     """Written out because autograd's bookkeeping costs as much as these small products do."""
     for depth in reversed(range(len(layers))):
+        delta = delta.to(values[depth].dtype)
         torch.bmm(delta, values[depth].mT, out=gradients[depth][0])
         torch.sum(delta, 2, keepdim=True, out=gradients[depth][1])
         if depth:
@@ -70,45 +69,47 @@ class StackedBC:
 
     def __init__(self, problem: Problem, settings: dict[str, Any]) -> None:
         self.cloning, self.device = Cloning(problem, settings), hardware.device()
+        self.dtype = hardware.fast_dtype(self.device)
         self.steps, self.batch_size = settings["steps"], settings["batch_size"]
         self.sizes = [self.cloning.columns[0], *settings["hidden"], self.cloning.columns[1]]
 
     @torch.inference_mode()
     def fit(self, lessons: Sequence[Lesson]) -> StackedPolicies:
         sets = [TrainingSet(self.cloning, lesson.frames) for lesson in lessons]
-        groups = np.array_split(range(len(lessons)), math.ceil(len(lessons) / self._together))
-        trained = [self._train([lessons[i] for i in group], [sets[i] for i in group]) for group in groups]
-        layers = [tuple(map(torch.cat, zip(*layer, strict=True))) for layer in zip(*trained, strict=True)]
-        return StackedPolicies(self.cloning, stack_scales(sets, self.device), cast(Layers, layers))
-
-    @property
-    def _together(self) -> int:
-        """How many networks to train at once: on a CPU, as many as fit its cache with their optimiser's state."""
-        weights = sum(inputs * outputs for inputs, outputs in pairwise(self.sizes))
-        numbers = 4 * weights + 2 * self.batch_size * sum(self.sizes)
-        return max(1, CACHE_NUMBERS // numbers) if self.device.type == "cpu" else sys.maxsize
-
-    def _train(self, lessons: Sequence[Lesson], sets: Sequence[TrainingSet]) -> Layers:
         parameters, layers = self._allocate(len(lessons))
-        gradient, gradients = self._allocate(len(lessons))
         for member, lesson in enumerate(lessons):
             rng = np.random.default_rng(lesson.init_seed)
             for weight, _ in layers:
                 weight[member] = torch.from_numpy(rng.uniform(-1, 1, weight.shape[1:]) / weight.shape[2] ** 0.5)
+        self._train(parameters, layers, self._batches(lessons, sets))
+        return StackedPolicies(self.cloning, stack_scales(sets, self.device), layers)
+
+    def _train(self, parameters: torch.Tensor, layers: Layers, batches: Iterator[tuple[torch.Tensor, ...]]) -> None:
+        count = len(layers[0][0])
+        gradient, gradients = self._allocate(count)
+        # Adam updates float32 weights. All layers but the first, which must tell close inputs apart, run on a copy
+        # at the hardware's fast precision.
+        later = slice(sum(part.numel() for part in layers[0]), None)
+        fast_parameters, fast_gradient = parameters, gradient
+        if self.dtype != torch.float32:
+            fast_parameters, fast_layers = self._allocate(count, self.dtype)
+            fast_gradient, fast_gradients = self._allocate(count, self.dtype)
+            layers, gradients = layers[:1] + fast_layers[1:], gradients[:1] + fast_gradients[1:]
         optimiser = training.Adam([parameters], self.cloning.rates)
-        for inputs, targets, valid in self._batches(lessons, sets):
+        for inputs, targets, valid in batches:
+            fast_parameters[later].copy_(parameters[later])
             values = activations(layers, inputs)
             delta = self.cloning.head.gradient(values[-1], targets, valid)
             backpropagate(layers, values, delta.div_(self.batch_size), gradients)
+            gradient[later].copy_(fast_gradient[later])
             optimiser.step([gradient])
-        return layers
 
-    def _allocate(self, count: int) -> tuple[torch.Tensor, Layers]:
+    def _allocate(self, count: int, dtype: torch.dtype = torch.float32) -> tuple[torch.Tensor, Layers]:
         """One flat tensor, so that Adam is one call, and the layers as views of it."""
         shapes = [(count, outputs, width) for inputs, outputs in pairwise(self.sizes) for width in (inputs, 1)]
         sizes = [int(np.prod(shape)) for shape in shapes]
         # Adam rounds a ragged end differently, which would make a network depend on its place in the stack.
-        flat = torch.zeros(sum(sizes) + -sum(sizes) % 64, device=self.device)
+        flat = torch.zeros(sum(sizes) + -sum(sizes) % 64, dtype=dtype, device=self.device)
         views = [part.view(shape) for part, shape in zip(flat[: sum(sizes)].split(sizes), shapes, strict=True)]
         return flat, list(zip(views[::2], views[1::2], strict=True))
 

@@ -1,6 +1,7 @@
 """What is known of a learner before it trains: its settings, its needs and its cost. Nothing here imports torch."""
 
 import importlib.util
+import math
 import sys
 from itertools import pairwise
 from typing import Any
@@ -13,8 +14,8 @@ from r2rise.errors import InputError
 from r2rise.learners.problem import Learner, Problem
 
 INSTALL_IMITATION = "pip install --no-deps imitation==1.0.1 && pip install tqdm tensorboard"
-# Small networks that train and play together.
-STACK = 25
+# Small networks train and play together: up to this many, and for up to about this long.
+STACK, STACK_SECONDS = 25, 20
 
 
 class Recipe:
@@ -69,8 +70,8 @@ class BCRecipe(Recipe):
         self.settings = bc.for_observations(images=self.images)
         self.user_code = (bc.features,) if bc.features else ()
         self.imports = ("r2rise.learners.cnn" if self.images else "r2rise.learners.mlp",)
-        self.stack = 1 if self.images else STACK
         self.seconds = _cloning_seconds(self.settings, images=self.images)
+        self.stack = 1 if self.images else min(STACK, math.ceil(STACK_SECONDS / self.seconds))
 
     def check(self, observation_space: spaces.Space, action_space: ActionSpace) -> None:
         bc = self.config.bc
