@@ -1,5 +1,7 @@
 """The ranking that a study stands behind, as figures and the page show it."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from r2rise.attribution.results import Results
@@ -17,16 +19,40 @@ ARMS = {"chosen": "curated set", "all": "all the data", "random": "random, same 
 
 
 def order_of(results: Results) -> np.ndarray:
-    """A value for each snippet; higher is better. Where no ranking was chosen by retraining, the map's scores."""
-    if "ranking" in results.findings:
-        return results.findings["ranking"].arrays["order"]
-    return results.findings["map"].arrays["score"]
+    """A value for each snippet; higher is better."""
+    return results.findings["ranking"].arrays["order"]
+
+
+def signal_labels(names: Iterable[str]) -> dict[str, str]:
+    longer = {"all": "all the data", "refined": "refined influence", "expert": "the expert's probability"}
+    return {name: longer.get(name, name) for name in names}
 
 
 def signal_name(results: Results) -> str:
-    return results.findings["ranking"].facts["signal_name"] if "ranking" in results.findings else "influence"
+    (label,) = signal_labels([results.summary["ranking"]["signal_name"]]).values()
+    return label
+
+
+def ranker(results: Results) -> str:
+    """The learner whose retrains made the map, the ranking and the curves."""
+    stand_in = results.summary["stand_in"]
+    return f"{stand_in}, standing in for {results.learner}" if stand_in else results.learner
 
 
 def percentiles(order: np.ndarray) -> np.ndarray:
     """Each snippet's place in the ranking, from 0 (worst) to 100 (best)."""
     return 100 * (ranks(order) - 0.5) / len(order)
+
+
+def by_episode(results: Results, values: np.ndarray) -> np.ndarray:
+    """The mean over each episode's snippets."""
+    return np.bincount(results.snippets.episode, values) / np.bincount(results.snippets.episode)
+
+
+def episodes_that_matter(results: Results) -> list[int]:
+    """Every episode, taking in turn the worst episodes, those of the worst snippets, and less often the best."""
+    place = percentiles(order_of(results))
+    worst_snippet = np.minimum.reduceat(place, np.flatnonzero(results.snippets.start == 0))
+    mean = by_episode(results, place)
+    turn = np.min([ranks(mean), ranks(worst_snippet) + 0.5, 3 * ranks(-mean)], axis=0)
+    return np.argsort(turn, kind="stable").tolist()

@@ -27,27 +27,34 @@ class Outline:
     def learners_with(self, finding: str) -> list[str]:
         return [learner for learner, reductions in self.reductions.items() if finding in reductions]
 
-    def publishes(self, table: str) -> bool:
-        return any(table in step.tables for steps in self.reductions.values() for step in steps.values())
+    @property
+    def by_groups(self) -> bool:
+        """Whether masks remove whole groups, which leaves no map of snippets."""
+        return any("groups.csv" in step.tables for steps in self.reductions.values() for step in steps.values())
 
 
 @dataclasses.dataclass(frozen=True)
 class FigureKind:
     function: Callable[[Sequence[Results]], Drawing]
-    # The findings that it reads. It shows the learners that have the first; any of the others may be absent.
+    # The findings that it reads. It shows the learners that have the first.
     findings: tuple[str, ...]
     wanted: Callable[[Outline], bool] = lambda outline: True
 
 
+RANKED = ("map", "ranking", "summary")
 FIGURES = {
-    "maps": FigureKind(importance.maps, ("map", "ranking", "summary")),
-    "groups": FigureKind(importance.groups, ("map", "summary"), lambda study: study.publishes("groups.csv")),
+    "maps": FigureKind(importance.maps, RANKED, lambda study: not study.by_groups),
+    "groups": FigureKind(importance.groups, ("map", "summary"), lambda study: study.by_groups),
     "curves": FigureKind(retraining.curves, ("curves", "summary")),
-    "curation": FigureKind(retraining.curation, ("curation", "ranking", "summary")),
-    "frames": FigureKind(frames.draw, ("map", "ranking", "summary"), lambda study: study.paper_figures or study.images),
+    "curation": FigureKind(retraining.curation, ("curation", "summary")),
+    "frames": FigureKind(
+        frames.draw, RANKED, lambda study: (study.paper_figures or study.images) and not study.by_groups
+    ),
     "segments": FigureKind(segments.draw, ("paper", "summary")),
     "deviation": FigureKind(
-        deviation.draw, ("map",), lambda study: study.paper_figures and len(study.learners_with("map")) > 1
+        deviation.draw,
+        ("map",),
+        lambda study: study.paper_figures and len(study.reductions) > 1 and not study.by_groups,
     ),
     "transfer": FigureKind(transfer.draw, ("paper", "summary"), lambda study: "gail" in study.learners_with("paper")),
 }

@@ -8,7 +8,7 @@ import numpy as np
 from r2rise.attribution.results import Results
 from r2rise.report.figures.style import GREY, VERMILION, Drawing, heatmap, panels, stack_tables
 from r2rise.report.grid import colour_limit
-from r2rise.report.ranking import order_of, percentiles, signal_name
+from r2rise.report.ranking import order_of, percentiles, ranker, signal_name
 from r2rise.stats import describe, is_positive
 
 
@@ -22,7 +22,7 @@ def maps(results: Sequence[Results]) -> Drawing:
         found, verdict = each.findings["map"], each.summary["map"]
         place = percentiles(order_of(each))
         evidence = f"best minus worst: {describe(verdict['lead'], '+')}" if verdict["lead"] else "not retrained on"
-        row[0].set_title(f"{each.learner}, the ranking, by {signal_name(each)}\n{evidence}")
+        row[0].set_title(f"{ranker(each)}, the ranking, by {signal_name(each)}\n{evidence}")
         _draw_scores(row[0], each, place, (0, 100), verdict["signal"], "percentile (higher is better)")
 
         for axes, name, column in zip(row[1:3], (found.facts["estimator"], "rise"), ("score", "rise"), strict=True):
@@ -31,7 +31,7 @@ def maps(results: Sequence[Results]) -> Drawing:
             limit = colour_limit(score - centre)
             predicts = held_out is not None and is_positive(held_out)
             what = "the paper's formula" if name == "rise" else f"influence ({name})"
-            axes.set_title(f"{each.learner}, {what}\nheld-out correlation {_correlation(held_out)}")
+            axes.set_title(f"{ranker(each)}, {what}\nheld-out correlation {_correlation(held_out)}")
             _draw_scores(axes, each, score, (centre - limit, centre + limit), predicts, "score (higher helps)")
         if planted is not None:
             heatmap(row[3], snippets.total(planted.astype(int)) / snippets.lengths, snippets, cmap="Reds", vmax=1.3)

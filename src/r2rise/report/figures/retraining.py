@@ -17,7 +17,7 @@ from r2rise.report.figures.style import (
     panels,
     score_label,
 )
-from r2rise.report.ranking import ARMS, CURVE_LINES
+from r2rise.report.ranking import ARMS, CURVE_LINES, ranker, signal_name
 from r2rise.stats import describe
 
 COLOURS = {"most": BLUE, "least": VERMILION, "random": GREY}
@@ -30,16 +30,16 @@ def curves(results: Sequence[Results]) -> Drawing:
     figure, rows = panels(title, len(results), 1 + ("rise_most" in lines), (6, 4.4), sharey="row")
     table = []
     for row, each in zip(rows, results, strict=True):
-        facts, ranking = each.findings["curves"].facts, each.summary["ranking"]
+        facts = each.findings["curves"].facts
         points, leads = facts["rows"], facts["lead_of_most"]
         repeats = max(point["retrains"] for point in points)
-        title = f"{each.learner}, by {ranking['signal_name'] if ranking else 'influence'}"
+        title = f"{ranker(each)}, by {signal_name(each)}"
         title += f", {repeats} retrain{'s' * (repeats > 1)} a point"
         title += f"\nbest minus worst: {describe(leads['least'], '+')}"
         row[0].set_title(f"{title}\nbest minus random: {describe(leads['random'], '+')}")
         _draw_lines(row[0], points, ("most", "random", "least"), each.summary["unit"])
         for axes in row[1:]:
-            axes.set_title(f"{each.learner}, by the paper's formula")
+            axes.set_title(f"{ranker(each)}, by the paper's formula")
             _draw_lines(axes, points, ("rise_most", "random", "rise_least"), each.summary["unit"])
         frame_the_means(row[0], points)
         table += [{"learner": each.learner} | point for point in points]
@@ -51,10 +51,10 @@ def curation(results: Sequence[Results]) -> Drawing:
     table = []
     for (search, check), each in zip(rows, results, strict=True):
         found, unit = each.findings["curation"], each.summary["unit"]
-        ranking = each.findings["ranking"].facts if "ranking" in each.findings else {"candidates": [], "rounds": []}
+        ranking = each.summary["ranking"]
         stages = {f"round {number}": point for number, point in enumerate(ranking["rounds"], 1)}
         _draw_search(search, ranking["candidates"], ranking["rounds"])
-        search.set(title=f"{each.learner}: the search\nwhich chooses, and so proves nothing", ylabel=unit)
+        search.set(title=f"{ranker(each)}: the search\nwhich chooses, and so proves nothing", ylabel=unit)
 
         returns = [found.facts["returns"][arm] for arm in ARMS]
         for place, (scores, colour) in enumerate(zip(found.arrays["scores"].T, (BLUE, VERMILION, GREY), strict=True)):
@@ -63,8 +63,8 @@ def curation(results: Sequence[Results]) -> Drawing:
         check.set_xticks(range(len(ARMS)), list(ARMS.values()))
         outcome = "adopted" if found.facts["adopted"] else "not adopted"
         gain = describe(found.facts["gain_over_all"], "+")
-        check.set(title=f"the check on fresh seeds: {outcome}\ngain over all the data {gain}", xlim=(-0.5, 2.6))
-        check.set_ylabel(score_label(unit, returns))
+        check.set_title(f"{each.learner}, the check on fresh seeds: {outcome}\ngain over all the data {gain}")
+        check.set(xlim=(-0.5, 2.6), ylabel=score_label(unit, returns))
 
         stages |= {f"{point['name']} {point['percent_kept']:g}%": point for point in ranking["candidates"]}
         for stage, point in (stages | found.facts["returns"]).items():
@@ -94,5 +94,5 @@ def _draw_search(axes: Any, candidates: list[dict[str, Any]], rounds: list[Any])
         axes.legend()
         frame_the_means(axes, candidates + rounds)
     else:
-        axes.text(0.5, 0.5, "this learner did not search", transform=axes.transAxes, ha="center", color=GREY)
+        axes.text(0.5, 0.5, "there was no search", transform=axes.transAxes, ha="center", color=GREY)
     axes.set_xlabel("snippets kept (%)")

@@ -1,0 +1,38 @@
+// Building elements. Text only ever becomes text nodes, so a user's names cannot become markup.
+
+const SVG_TAGS = new Set(["svg", "path", "rect"]);
+
+export function element(tag, attributes = {}, ...children) {
+  const node = SVG_TAGS.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node[name] = value;
+    else if (value !== null) node.setAttribute(name, value);
+  }
+  node.append(...children.filter((child) => child !== null));
+  return node;
+}
+
+/** The elements below `root` that the template marks with data-part, by that name. */
+export function parts(root) {
+  return Object.fromEntries([...root.querySelectorAll("[data-part]")].map((node) => [node.dataset.part, node]));
+}
+
+/** Three figures, and never an exponent for a large value. */
+export function number(value, signed = false) {
+  if (!Number.isFinite(value)) return "";
+  const digits = Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
+  return (value + 0).toLocaleString("en", { ...digits, signDisplay: signed ? "exceptZero" : "auto" }).replace("-", "−");
+}
+
+export const range = (start, stop) => Array.from({ length: stop - start }, (_, i) => start + i);
+export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
+
+/** About `count` round whole numbers from `low` to `high`. */
+export function ticks(low, high, count) {
+  const rough = Math.max(1, (high - low) / count);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
+  return range(Math.ceil(low / step), Math.ceil(high / step)).map((i) => i * step);
+}
