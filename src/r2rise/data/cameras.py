@@ -40,7 +40,7 @@ class ArrayCamera(Camera):
         for chosen in np.split(frames, np.flatnonzero(np.diff(frames // step)) + 1):
             block = np.asarray(self.rows[int(chosen[0]) : int(chosen[-1]) + 1])
             block = block if len(block) == len(chosen) else block[chosen - chosen[0]]
-            blocks.append(resized(channels_last(_as_bytes(block)), size))
+            blocks.append(resized(channels_last(as_bytes(block)), size))
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
@@ -109,7 +109,7 @@ def resized(images: np.ndarray, size: Size | None) -> np.ndarray:
     return channels_last(np.array([[resize(plane) for plane in image] for image in images.transpose(0, 3, 1, 2)]))
 
 
-def _as_bytes(pixels: np.ndarray) -> np.ndarray:
+def as_bytes(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype == np.uint8:
         return pixels
     low, high = pixels.min(), pixels.max()

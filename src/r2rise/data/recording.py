@@ -1,13 +1,16 @@
 """What a format's reader gives: raw episodes of named features, not yet fitted to any environment."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from r2rise.data.store import Episode
+from r2rise.data.store import PER_FRAME, Episode
+from r2rise.errors import InputError
 
 Item = TypeVar("Item")
 # The key of the actions' names in `Recording.names`.
@@ -67,3 +70,27 @@ def kept_pieces(episode_ends: np.ndarray, keep: np.ndarray) -> list[Piece]:
         for episode, flags in enumerate(np.split(keep.astype(bool), episode_ends[:-1]))
         for start, stop in np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
     ]
+
+
+def cut_episodes(episodes: Iterable[Episode], pieces: Sequence[Piece]) -> Iterator[Episode]:
+    """Pieces of a store's episodes. A piece's final observation is the one that really followed it."""
+    by_episode = {number: list(own) for number, own in itertools.groupby(pieces, lambda piece: piece.episode)}
+    for number, episode in enumerate(episodes):
+        for _, start, stop in by_episode.get(number, ()):
+            changed = {name: rows[start:stop] for name in PER_FRAME if (rows := getattr(episode, name)) is not None}
+            if stop < len(episode.actions):
+                changed |= {"final_observation": episode.observations[stop], "terminated": False}
+            yield episode._replace(**changed, seed=None if start else episode.seed)
+
+
+@contextlib.contextmanager
+def reading(place: object) -> Iterator[None]:
+    """Put the place in front of whatever goes wrong in a user's file."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+    except (PermissionError, MemoryError) as error:
+        raise InputError(f"{place} cannot be read: {error!r}.") from error
+    except Exception as error:  # each library has its own kinds
+        raise InputError(f"{place} cannot be read ({error!r}). It may be truncated: copy or save it again.") from error

@@ -39,12 +39,15 @@ class Target:
 
 
 def space_of_actions(actions: np.ndarray) -> spaces.Discrete | spaces.Box:
-    """A single column of a few whole numbers from 0 is a choice. Anything else is bounded by its own range."""
+    """A single column of a few whole numbers from 0 is a choice.
+
+    Anything else has no bounds, since the data's own range would tell learners of frames that they must not see.
+    """
     rows = actions.reshape(len(actions), -1)
     most = 1000 if actions.dtype.kind in "biu" else 32
     if rows.shape[1] == 1 and rows.min() >= 0 and rows.max() < most and (rows == rows.astype(int)).all():
         return spaces.Discrete(max(2, int(rows.max()) + 1))
-    return spaces.Box(rows.min(axis=0).astype(np.float32), rows.max(axis=0).astype(np.float32))
+    return spaces.Box(-np.inf, np.inf, rows.shape[1:])
 
 
 def _to_json(space: Any) -> dict[str, Any]:
