@@ -183,7 +183,9 @@ class Design:
 
     def add_summary(self) -> None:
         about = {"env": self.env, "learner": self.learner, "stand_in": self.config.stand_in, "scorer": self.scorer}
-        about["unit"] = "weighted agreement" if self.scorer == "rollouts" else score_name(self.config.metric)
+        unit = score_name(self.config.metric)
+        own_scores = self.scorer != "simulator" and self.config.metric == "return" and not self.config.stand_in
+        about["unit"] = "weighted agreement" if self.scorer == "rollouts" else "score" if own_scores else unit
         read = {name: self.reductions[name] for name in ("map", "ranking", "curation") if name in self.reductions}
         compute = partial(summary.summary_finding, about=about, reductions=read, batches=self.batches, level=self.level)
         self._reduce("summary", compute, [*read.values(), *self.batches], (), about | {"level": self.level})

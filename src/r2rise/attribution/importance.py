@@ -96,19 +96,15 @@ def _in_return_units(
     Masks of one size cannot see a constant added to every score, so zero is the average of the rest.
     """
     by_agreement = prediction.scale * prediction.predicted
-    own = regression.standout_effects(masks, returns, standouts)
-    left = regression.without(masks.columns(standouts), masks.centre(returns - by_agreement))
-    diffuse, unexplained = regression.diffuse_effects(masks, left, noise)
+    direct = regression.regress(masks, returns - by_agreement, standouts, noise)
     covariance = prediction.scale * fit.scores
     covariance -= np.delete(covariance, standouts).mean()
     shared = np.hypot(prediction.scale * fit.standard_errors, covariance * prediction.scale_error)
-    if diffuse.any():  # the regression has corrected the covariance's errors as well
-        shared = np.minimum(shared, unexplained)
-    score, stderr = covariance + diffuse, np.maximum(shared, unexplained)
-    score -= np.delete(score, standouts).mean()
-    score[standouts], stderr[standouts], shared[standouts] = own.score, own.stderr, 0
-    regressed = len(standouts) or diffuse.any()
-    return _Scores(score, stderr, shared, _held_out(masks, returns, by_agreement) if regressed else None)
+    covariance[standouts] = shared[standouts] = 0
+    if np.delete(direct.score, standouts).any():  # the regression has corrected the covariance's errors as well
+        shared = np.minimum(shared, direct.stderr)
+    held_out = _held_out(masks, returns, by_agreement) if direct.score.any() else None
+    return _Scores(covariance + direct.score, np.maximum(shared, direct.stderr), shared, held_out)
 
 
 def _held_out(masks: MaskMatrix, returns: np.ndarray, by_agreement: np.ndarray) -> Interval:
@@ -117,9 +113,7 @@ def _held_out(masks: MaskMatrix, returns: np.ndarray, by_agreement: np.ndarray) 
     predicted = by_agreement.copy()
     for fold in np.unique(fold_of):
         others, left = masks.select(fold_of != fold), (returns - by_agreement)[fold_of != fold]
-        standouts = regression.find_standouts(others, left)
-        score = regression.diffuse_effects(others, regression.without(others.columns(standouts), left))[0]
-        score[standouts] = regression.standout_effects(others, left, standouts).score
+        score = regression.regress(others, left, regression.find_standouts(others, left)).score
         predicted[fold_of == fold] += masks.select(fold_of == fold).sum_kept(score - score.mean())
     return correlation_interval(
         rank_correlation(masks.centre(predicted), masks.centre(returns)), masks.degrees_of_freedom + 1

@@ -111,15 +111,34 @@ def standout_effects(masks: MaskMatrix, returns: np.ndarray, standouts: np.ndarr
     return Effects(solver @ centred, np.sqrt(solver**2 @ residual**2 * inflation))
 
 
-def diffuse_effects(masks: MaskMatrix, returns: np.ndarray, episode_noise: float = 0.0) -> tuple[np.ndarray, float]:
+def regress(masks: MaskMatrix, returns: np.ndarray, standouts: np.ndarray, episode_noise: float = 0.0) -> Effects:
+    """Every snippet's effect, with the average of those that do not stand out as zero."""
+    score, error = _diffuse_effects(masks, returns, standouts, episode_noise)
+    score -= np.delete(score, standouts).mean()
+    score[standouts], stderr = 0, np.full(masks.snippets, error)
+    stderr[standouts] = standout_effects(masks, returns, standouts).stderr
+    left = returns - masks.sum_kept(score) if score.any() else returns
+    score[standouts] = standout_effects(masks, left, standouts).score
+    return Effects(score, stderr)
+
+
+def _diffuse_effects(
+    masks: MaskMatrix, returns: np.ndarray, standouts: np.ndarray, episode_noise: float
+) -> tuple[np.ndarray, float]:
     """Ridge regression, as strong as the masks demonstrably explain the returns; and the error of each of its scores.
 
     The error allows for the largest share of the returns' variance that the masks could explain, even undetected.
     """
-    centred, free, snippets = masks.centre(returns), max(masks.degrees_of_freedom, 1), masks.snippets
+    basis = np.linalg.qr(masks.columns(standouts))[0]
+
+    def rest(values: np.ndarray) -> np.ndarray:
+        return masks.centre(values) - basis @ (basis.T @ values)
+
+    centred, snippets = rest(returns), masks.snippets - len(standouts)
+    free = max(masks.degrees_of_freedom - len(standouts), 1)
     variance, share = (centred**2).sum() / free, masks.share_kept
     if not variance:
-        return np.zeros(snippets), 0.0
+        return np.zeros(masks.snippets), 0.0
     spread = share * (1 - share)
     # Masks that overlap more have more alike returns, as far as the masks explain them.
     excess = (masks.sum_over_masks(centred) ** 2).sum() / (centred**2 * spread).sum() - snippets
@@ -132,11 +151,14 @@ def diffuse_effects(masks: MaskMatrix, returns: np.ndarray, episode_noise: float
     for _ in range(20):  # each score's error is noise to the others, which makes a fixed point
         error = 1 / (1 / prior + free * spread.mean() / ((1 - at_most) * variance + snippets * spread.mean() * error))
     if not surely:
-        return np.zeros(snippets), float(np.sqrt(prior))
+        return np.zeros(masks.snippets), float(np.sqrt(prior))
     from scipy.sparse.linalg import LinearOperator, lsqr
 
     matrix = LinearOperator(
-        (len(masks), snippets), lambda scores: masks.centre(masks.sum_kept(scores)), masks.sum_over_masks, dtype=float
+        (len(masks), masks.snippets),
+        lambda scores: rest(masks.sum_kept(scores)),
+        lambda values: masks.sum_over_masks(rest(values)),
+        dtype=float,
     )
     damping = np.sqrt(snippets * spread.mean() * (1 - surely) / surely)
     return lsqr(matrix, centred, damp=damping, atol=1e-3, btol=1e-3)[0], float(np.sqrt(error))

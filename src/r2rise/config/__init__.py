@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, model_validator
 
 from r2rise.config.budget import BudgetSettings
+from r2rise.config.command import CommandSettings
 from r2rise.config.data import DataSettings
 from r2rise.config.environment import EnvironmentSettings
 from r2rise.config.fields import Listed, Section
@@ -37,7 +38,7 @@ class Override(Section):
         return self
 
 
-class Config(BudgetSettings, LearnerSettings, DataSettings, EnvironmentSettings):
+class Config(BudgetSettings, CommandSettings, LearnerSettings, DataSettings, EnvironmentSettings):
     name: Annotated[str, AfterValidator(_folder_name)] = "study"
     watch: Annotated[list[str], Listed] = []
     overrides: list[Override] = []
