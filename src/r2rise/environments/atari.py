@@ -63,7 +63,8 @@ class AtariSimulator:
 
     def reset(self, slots: np.ndarray, seeds: np.ndarray | None) -> np.ndarray:
         self.envs += [self._make() for _ in range(len(self.envs), slots.max() + 1)]
-        # A seed makes ALE load the game again, which takes as long as 200 steps.
+        # A seed makes ALE load the game again, which takes as long as 200 steps. Nothing less will do: after a plain
+        # reset, many games (BeamRider among them) still depend on the episodes that the slot played before.
         with ThreadPoolExecutor(self.threads) as pool:
             starts = pool.map(self._start, slots.tolist(), [None] * len(slots) if seeds is None else seeds.tolist())
         return self._images(np.concatenate(list(starts)))
