@@ -1,9 +1,10 @@
-"""Settings of the learners."""
+"""Settings of the learners, and of the logged rollouts that can score them."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from r2rise.config.data import Paths, Text
 from r2rise.config.fields import (
     Count,
     Distinct,
@@ -74,7 +75,18 @@ class GAIL(Section):
     encoder: Literal["random", "expert"] = "random"
 
 
-class LearnerSettings(Section):
+class RolloutSettings(Section):
+    rollouts: Paths | None = None
+    outcomes: Text | None = None
+
+    @model_validator(mode="after")
+    def _outcomes_are_of_rollouts(self) -> Self:
+        if self.outcomes and not self.rollouts:
+            raise ValueError("outcomes says how logged rollouts went. Set rollouts too, or remove it")
+        return self
+
+
+class LearnerSettings(RolloutSettings):
     learners: Annotated[list[Learner], Listed, Distinct, Filled] = ["bc"]
     bc: BC = BC()
     imitation_bc: BC = BC()
