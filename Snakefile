@@ -4,4 +4,4 @@ include: "workflow/Snakefile"
 rule all:
     default_target: True
     input:
-        list(study.published),
+        study.published_results,

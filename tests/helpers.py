@@ -14,13 +14,8 @@ import pytest
 import yaml
 
 from r2rise.attribution.records import Records
-from r2rise.attribution.retrain import Retrainer
-from r2rise.data.dataset import Dataset, unpack
-from r2rise.data.snippets import Snippets
 from r2rise.data.store import Episode
 from r2rise.environments import Task, make_simulator
-from r2rise.learners import make_learner
-from r2rise.learners.interface import Problem
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT.parent / "shared" / "samples"
@@ -68,13 +63,6 @@ def biased_demos(seed=0):
     """30 episodes of Reach, of which the odd ones walk to 0.7 and not to 0."""
     good, bad = play(Task(REACH), towards_zero, 15, seed), play(Task(REACH), lambda env: int(env.x < 0.7), 15, seed + 1)
     return flat_arrays([episode for pair in zip(good, bad, strict=True) for episode in pair])
-
-
-def retrainer(folder, task, episodes, learner, settings, *, snippet=5, evaluations=10):
-    unpack(episodes, folder)
-    frames, simulator = Dataset(folder), make_simulator(task)
-    problem, snippets = Problem(frames, task, simulator), Snippets.cut(frames.episode_ends, snippet)
-    return Retrainer(make_learner(learner, settings, problem), problem, snippets, simulator, evaluations, 0.0)
 
 
 def records(masks, scores, agreement=None):

@@ -1,65 +1,77 @@
 rule train_expert:
     """PPO. Its checkpoint is not a declared output, so that it outlives a killed job."""
-    input:
-        study.inputs,
     output:
-        "results/.cache/{stage,expert}/{key}/expert.npz",
+        "results/.cache/expert/{key}/expert.npz",
     log:
-        "results/.cache/{stage}/{key}/log.txt",
+        "results/.cache/expert/{key}/log.txt",
     priority: study.priority
     conda:
         CONDA
-    threads: study.expert_threads
+    threads: study.threads
     resources:
         mem_mb=study.megabytes,
         runtime=study.minutes,
         gpu=study.gpus,
-    params:
-        python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.pipeline.jobs prepare.train_expert {log} {threads}"
+        "{JOB:q} train_expert {wildcards.key} --threads {threads} --log {log}"
 
 
 rule record_demos:
     """Play the expert, and store what it does."""
     input:
-        study.inputs,
+        expert=study.files("expert"),
     output:
-        directory("results/.cache/{stage,recorded}/{key}/demos.zarr"),
-        "results/.cache/{stage,recorded}/{key}/index.npz",
-        "results/.cache/{stage,recorded}/{key}/planes.bin",
+        "results/.cache/recorded/{key}/index.npz",
+        "results/.cache/recorded/{key}/state.bin",
+        "results/.cache/recorded/{key}/planes.bin",
+        directory("results/.cache/recorded/{key}/demos.zarr"),
     log:
-        "results/.cache/{stage}/{key}/log.txt",
+        "results/.cache/recorded/{key}/log.txt",
     priority: study.priority
     conda:
         CONDA
-    threads: study.recording_threads
+    threads: study.threads
     resources:
         mem_mb=study.megabytes,
         runtime=study.minutes,
-    params:
-        python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.pipeline.jobs prepare.record_demos {log} {threads}"
+        "{JOB:q} record_demos {wildcards.key} --threads {threads} --log {log}"
 
 
 rule import_demos:
     """Check the user's demonstrations against the environment, and store them."""
-    input:
-        study.inputs,
     output:
-        directory("results/.cache/{stage,imported}/{key}/demos.zarr"),
-        "results/.cache/{stage,imported}/{key}/index.npz",
-        "results/.cache/{stage,imported}/{key}/planes.bin",
+        "results/.cache/imported/{key}/index.npz",
+        "results/.cache/imported/{key}/state.bin",
+        "results/.cache/imported/{key}/planes.bin",
+        directory("results/.cache/imported/{key}/demos.zarr"),
     log:
-        "results/.cache/{stage}/{key}/log.txt",
+        "results/.cache/imported/{key}/log.txt",
     priority: study.priority
     conda:
         CONDA
     resources:
         mem_mb=study.megabytes,
         runtime=study.minutes,
-    params:
-        python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.pipeline.jobs prepare.import_demos {log} {threads}"
+        "{JOB:q} import_demos {wildcards.key} --log {log}"
+
+
+rule import_rollouts:
+    """Logged episodes, which stand in for a simulator."""
+    input:
+        demos=study.files("imported"),
+    output:
+        "results/.cache/rollouts/{key}/index.npz",
+        "results/.cache/rollouts/{key}/state.bin",
+        "results/.cache/rollouts/{key}/planes.bin",
+    log:
+        "results/.cache/rollouts/{key}/log.txt",
+    priority: study.priority
+    conda:
+        CONDA
+    resources:
+        mem_mb=study.megabytes,
+        runtime=study.minutes,
+    shell:
+        "{JOB:q} import_rollouts {wildcards.key} --log {log}"

@@ -1,78 +1,82 @@
+rule make_showcase:
+    """What the report shows of policies: their predicted actions, and rollouts before and after curation."""
+    input:
+        demos=study.files("recorded", "imported"),
+        expert=study.files("expert"),
+        rollouts=study.files("rollouts"),
+        findings=study.files("map", "ranking", "curation"),
+    output:
+        "results/.cache/showcase/{key}/finding.npz",
+    log:
+        "results/.cache/showcase/{key}/log.txt",
+    priority: study.priority
+    conda:
+        CONDA
+    resources:
+        mem_mb=study.megabytes,
+        runtime=study.minutes,
+        gpu=study.gpus,
+    shell:
+        "{JOB:q} showcase {wildcards.key} --log {log}"
+
+
 rule draw_figure:
     """One figure, with its table."""
     input:
-        study.inputs,
+        demos=study.files("recorded", "imported"),
+        findings=study.files("map", "ranking", "curation", "curves", "paper", "summary"),
     output:
-        "results/.cache/{stage,figure}/{key}/figure.png",
-        "results/.cache/{stage,figure}/{key}/figure.csv",
+        report("results/.cache/figure/{key}/figure.png", category="draw_figure"),
+        "results/.cache/figure/{key}/figure.csv",
     log:
-        "results/.cache/{stage}/{key}/log.txt",
+        "results/.cache/figure/{key}/log.txt",
     priority: study.priority
     localrule: True
     conda:
         CONDA
-    params:
-        python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.pipeline.jobs present.draw_figure {log} {threads}"
+        "{JOB:q} draw_figure {wildcards.key} --log {log}"
 
 
 rule write_report:
     """One page that works offline, and the settings that made it."""
     input:
-        study.inputs,
+        demos=study.files("recorded", "imported"),
+        findings=study.files("map", "ranking", "curation", "curves", "summary"),
+        showcase=study.files("showcase"),
     output:
-        "results/.cache/{stage,report}/{key}/report.html",
-        "results/.cache/{stage,report}/{key}/config.yaml",
+        report("results/.cache/report/{key}/report.html", category="write_report"),
+        "results/.cache/report/{key}/config.yaml",
     log:
-        "results/.cache/{stage}/{key}/log.txt",
+        "results/.cache/report/{key}/log.txt",
     priority: study.priority
     localrule: True
     conda:
         CONDA
-    params:
-        python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.pipeline.jobs present.write_report {log} {threads}"
+        "{JOB:q} write_report {wildcards.key} --log {log}"
 
 
-rule publish_file:
-    """Copy a cached file to its readable name."""
+rule publish:
+    """Copy the results to results/<name>/, all at once. They are not outputs, which Snakemake would delete first."""
     input:
-        source=study.source,
-        stamp=study.stamp,
+        results=study.results,
     output:
-        report("{published}", category="Results"),
+        touch("results/.cache/publishing/{run}.done"),
     log:
-        "results/.cache/publish/{published}.txt",
-    wildcard_constraints:
-        published=study.publishable(folders=False),
-    priority: AT_ONCE
+        "results/.cache/publishing/{run}.txt",
     localrule: True
     conda:
         CONDA
-    params:
-        python=PYTHON,
     shell:
-        "{params.python:q} -m r2rise.pipeline.publish {input.source} {output:q} 2>&1 | tee {log:q}"
+        "{JOB:q} publish --log {log}"
 
 
-rule publish_folder:
-    """Copy a cached folder to its readable name."""
-    input:
-        source=study.source,
-        stamp=study.stamp,
-    output:
-        directory("{published}"),
-    log:
-        "results/.cache/publish/{published}.txt",
-    wildcard_constraints:
-        published=study.publishable(folders=True),
-    priority: AT_ONCE
-    localrule: True
-    conda:
-        CONDA
-    params:
-        python=PYTHON,
-    shell:
-        "{params.python:q} -m r2rise.pipeline.publish {input.source} {output:q} 2>&1 | tee {log:q}"
+# Each published file is a target.
+for path in study.published:
+
+    rule:
+        name:
+            path
+        input:
+            study.published_results,

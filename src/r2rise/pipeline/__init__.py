@@ -1,1 +1,1 @@
-"""All that exists only for the workflow: cache paths, shards, resources and publishing."""
+"""Running a study: what is made from what, where it is cached, the jobs that make it, and publishing it."""

@@ -6,7 +6,7 @@ import os
 from typing import IO
 
 from r2rise.errors import InputError
-from r2rise.pipeline.paths import CACHE, RESULTS
+from r2rise.pipeline.layout import CACHE, RESULTS
 
 
 def lock_results() -> IO[str]:

@@ -1,20 +1,25 @@
-"""Telling the user how long is left, and at the end what to open."""
+"""Telling the user what a run will do, how long is left, what went wrong, and at the end what to open."""
 
 import json
-import logging
 import sys
 import textwrap
-import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from r2rise.errors import ERROR_PREFIX
-from r2rise.pipeline.graph import Graph
-from r2rise.pipeline.paths import folder_name
+from tqdm import tqdm
 
-WORTH_OPENING = ("report.html", "importance.csv", "curated.csv", "curated.npz", "summary.json")
+from r2rise.errors import WARNING_PREFIX
+from r2rise.pipeline.experiment import SUMMARY
+from r2rise.pipeline.plan import Plan
+from r2rise.pipeline.publish import Manifest, edited
+from r2rise.pipeline.schedule import Job
+
+WORTH_OPENING = ("report.html", "importance.csv", "groups.csv", "curated", SUMMARY)
+# The guesses are trusted until this much real work has been seen.
+TRUSTED_SECONDS = 20.0
+MOST_MESSAGES = 10
 
 
 def duration(seconds: float) -> str:
@@ -32,76 +37,113 @@ def time_left(waiting: Iterable[float], running: Iterable[tuple[float, float]], 
     return longest + rest / workers if len(unfinished) == 1 else max(longest, (sum(unfinished) + rest) / workers)
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """Snakemake says five lines about every job, which its log file keeps."""
-    routine = getattr(record, "event", None) in ("job_started", "job_finished", "progress")
-    return not routine and record.msg != "Select jobs to execute..."
+def said_in(log: Path, prefix: str) -> list[str]:
+    """What a job has logged for the user. An error, unlike a warning, may take several lines, and ends the log."""
+    try:
+        texts = log.read_text(errors="replace").split(prefix)[1:]
+    except OSError:
+        return []
+    return [text.partition("\n")[0] for text in texts] if prefix == WARNING_PREFIX else [t.strip() for t in texts[-1:]]
 
 
 class Progress:
-    def __init__(self, workflow: Any, guess: Callable[[Any], float]) -> None:
-        self.workflow, self.guess = workflow, guess
-        self.stopped = threading.Event()
+    """Follows jobs by their files. A terminal or a notebook gets one bar, and a log gets a line now and then."""
 
-    def start(self) -> None:
-        jobs = {job: self.guess(job.wildcards) for job in self.workflow.dag.needrun_jobs()}
-        for handler in self.workflow.logger_manager.logger.handlers:
-            if not isinstance(handler, logging.FileHandler) and not self.workflow.output_settings.verbose:
-                handler.addFilter(_is_news)
-        if not any(str(part) == "all" for part in self.workflow.output_settings.quiet or ()):
-            threading.Thread(target=self._watch, args=(jobs,), daemon=True).start()
+    def __init__(self, jobs: Sequence[Job], workers: int, *, quiet: bool = False) -> None:
+        self.workers, self.total, self.quiet = workers, len(jobs), quiet
+        # A job has started once its log is not the one that an earlier run left.
+        self.waiting = {job: _written(job.log) for job in jobs}
+        self.running: dict[Job, float] = {}
+        self.begun = self.due = time.monotonic()
+        self.spent = self.guessed = TRUSTED_SECONDS
+        self.said: set[str] = set()
+        self.bar: Any = None
+        if not quiet and (sys.stderr.isatty() or "ipykernel" in sys.modules):
+            layout = "{percentage:3.0f}%|{bar:20}| {desc}"
+            self.bar = tqdm(total=sum(job.seconds for job in jobs), bar_format=layout, dynamic_ncols=True)
 
-    def stop(self) -> None:
-        self.stopped.set()
+    def update(self) -> list[Job]:
+        """Gives the jobs that have finished since the last call."""
+        now = time.monotonic()
+        for job in [job for job, before in self.waiting.items() if _written(job.log) != before]:
+            del self.waiting[job]
+            self.running[job] = now
+        finished = [job for job in self.running if job.is_done()]
+        for job in finished:
+            self.spent, self.guessed = self.spent + now - self.running.pop(job), self.guessed + job.seconds
+            for warning in said_in(job.log, WARNING_PREFIX):
+                self.say_once(WARNING_PREFIX + warning)
+        if self.bar is not None:
+            self.bar.n = min(self.guessed - TRUSTED_SECONDS, self.bar.total)
+            self.bar.set_description_str(self._status(now))
+        elif now >= self.due and not self.quiet:
+            self.say(f"[{duration(now - self.begun)}] {self._status(now)}")
+            self.due = now + min(max(5, (now - self.begun) / 10), 300)
+        return finished
 
-    def _watch(self, waiting: dict[Any, float]) -> None:
-        workflow, total = self.workflow, len(waiting)
-        workers = workflow.cores if workflow.local_exec else min(workflow.nodes, total)
-        running: dict[Any, tuple[float, float]] = {}
-        begun = due = time.monotonic()
-        spent = guessed = 20.0  # trust the guesses until this much real work has been seen
-        while not self.stopped.wait(0.25):
-            now = time.monotonic()
-            running |= {job: (waiting.pop(job), now) for job in set(workflow.scheduler.running) if job in waiting}
-            for job in [job for job in running if job not in workflow.scheduler.running]:
-                guess, started = running.pop(job)
-                spent, guessed = spent + now - started, guessed + guess
-            if now < due:
-                continue
-            waiting = {job: guess for job, guess in waiting.items() if not workflow.dag.finished(job)}
-            left = time_left(waiting.values(), [(g, now - t) for g, t in running.values()], spent / guessed, workers)
-            doing = ", ".join(sorted({job.rule.name for job in running}))
-            done = total - len(waiting) - len(running)
-            print(
-                f"[{duration(now - begun)}] {done} of {total} jobs, about {duration(left)} left: {doing}",
-                file=sys.stderr,
-            )
-            due = now + min(max(5, (now - begun) / 10), 300)
+    def _status(self, now: float) -> str:
+        running = [(job.seconds, now - started) for job, started in self.running.items()]
+        left = time_left((job.seconds for job in self.waiting), running, self.spent / self.guessed, self.workers)
+        doing = ", ".join(sorted({job.node.stage for job in self.running})) or "waiting"
+        done = self.total - len(self.waiting) - len(running)
+        return f"{done} of {self.total} jobs" + (f", about {duration(left)} left: {doing}" if done < self.total else "")
+
+    def say(self, text: str) -> None:
+        tqdm.write(text, file=sys.stderr)
+
+    def say_once(self, text: str, detail: str = "") -> None:
+        if text not in self.said and len(self.said) < MOST_MESSAGES:
+            self.said.add(text)
+            self.say(text + detail)
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.update()
+            self.bar.close()
 
 
-def failure_message(logs: list[Path]) -> str:
-    """Each distinct error once, since on a cluster this is the only place where it shows."""
-    errors = {}
-    for log in sorted(logs):
-        _, found, error = (log.read_text(errors="replace") if log.exists() else "").rpartition(ERROR_PREFIX)
-        errors[error.strip() if found else "a job ended without a message: it was killed, or the disk is full."] = log
-    lines = [f"{ERROR_PREFIX}{error}\n  (log: {log})" for error, log in list(errors.items())[:5]]
-    return "\n".join(
-        ["", *lines, "The run stopped. Finished work is kept, and the same command takes it up again.", ""]
-    )
+def _written(log: Path) -> int | None:
+    try:
+        return log.stat().st_mtime_ns
+    except OSError:
+        return None
 
 
-def closing_message(graph: Graph) -> str:
-    lines = []
-    for experiment in graph.experiments:
-        path = graph.folder / folder_name(experiment.source.env) / folder_name(experiment.learner) / "summary.json"
-        if path.exists():
-            summary = json.loads(path.read_bytes())
-            texts = [summary["map"]["verdict"], *summary["map"]["problems"].values()]
-            texts += [summary["curation"]["verdict"]] if summary["curation"] else []
+def outlook(plan: Plan, jobs: Sequence[Job], cores: int) -> str:
+    """What a run will do, why it is doing anything again, and what that will cost."""
+    lines = [f"{each.source.env}, {each.learner}: {each.design.description}" for each in plan.experiments]
+    if jobs and (changed := _changes(Manifest.read(plan.folder).inputs, plan.study.inputs(plan.nodes.values()))):
+        lines.append(f"Changed since the last run, so what depends on it is redone: {changed}.")
+    seconds = sum(job.seconds for job in jobs)
+    retrains = sum(job.retrains for job in jobs)
+    cost = f"{duration(seconds / cores)} on {cores} core{'s' * (cores > 1)} ({seconds / 3600:.2f} core-hours)"
+    return "\n".join([*map(_wrapped, lines), f"{retrains:,} retrains to do, at a guess {cost}."])
+
+
+def _changes(before: Mapping[str, str], now: Mapping[str, str]) -> str:
+    changed = [name for name, digest in now.items() if before.get(name, digest) != digest]
+    return ", ".join(changed[:8]) + (f" and {len(changed) - 8} more" if len(changed) > 8 else "")
+
+
+def verdicts(summary: Mapping[str, Any]) -> list[str]:
+    texts = [part["verdict"] for name in ("map", "groups", "curation") if (part := summary.get(name))]
+    return texts[:1] + list((summary.get("map") or {}).get("problems", {}).values()) + texts[1:]
+
+
+def closing_message(plan: Plan) -> str:
+    manifest, lines = Manifest.read(plan.folder), []
+    current = [plan.folder / name for name in plan.published if plan.edition.is_current(name, plan.folder, manifest)]
+    for experiment in plan.experiments:
+        if plan.folder / experiment.name / SUMMARY in current:
+            summary = json.loads((experiment.findings["summary"] / SUMMARY).read_bytes())
             lines += ["", f"{experiment.source.env}, {experiment.learner}"]
-            lines += [textwrap.fill(text, 100, initial_indent="  ", subsequent_indent="  ") for text in texts]
-    present = [path for path in graph.published if path.exists()]
-    paths = [path for name in WORTH_OPENING for path in present if path.name == name]
-    paths += sorted({path.parent for path in present if path.suffix == ".png"})
+            lines += [textwrap.indent(_wrapped(text), "  ") for text in verdicts(summary)]
+    for path in edited(plan.folder):
+        lines += ["", f"You have changed {path}, so it is left as it is. Move it away to get r2rise's own again."]
+    paths = [path for start in WORTH_OPENING for path in current if path.name.startswith(start)]
+    paths += sorted({path.parent for path in current if path.suffix == ".png"})
     return "\n".join([*lines, "", "Worth opening:", *(f"  {path.resolve()}" for path in paths)] if paths else lines)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)

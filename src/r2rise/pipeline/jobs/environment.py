@@ -7,29 +7,35 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from r2rise.files import value_digest
-from r2rise.pipeline.paths import CACHE
 
 # GPU memory set aside for a job: its CUDA context, network and frames.
 JOB_MEGABYTES = 2500
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def limit_threads() -> None:
     """Jobs run side by side, one to a core. Call this before NumPy or torch is imported."""
-    os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"))
+    os.environ.update(ONE_THREAD)
 
 
-def tune_malloc() -> None:
-    """For processes started from here on: keep freed memory, in huge pages.
+def job_environment() -> dict[str, str]:
+    """This process's variables, with one thread, and with freed memory kept in huge pages unless the user says not.
 
     glibc otherwise returns each batch's tensors to the system, and getting them back is a third of a CNN's update.
     """
-    settings = {"mmap_threshold": 32 * 2**20, "trim_threshold": 256 * 2**20, "hugetlb": 1}
-    os.environ.setdefault("GLIBC_TUNABLES", ":".join(f"glibc.malloc.{key}={value}" for key, value in settings.items()))
+    malloc = {"mmap_threshold": 32 * 2**20, "trim_threshold": 256 * 2**20, "hugetlb": 1}
+    tunables = ":".join(f"glibc.malloc.{key}={value}" for key, value in malloc.items())
+    return {"GLIBC_TUNABLES": tunables, **os.environ, **ONE_THREAD}
 
 
 def _gpus() -> tuple[list[str], int]:
@@ -44,7 +50,7 @@ def _gpus() -> tuple[list[str], int]:
 
 
 @contextlib.contextmanager
-def claim_gpu(device: str, folder: Path = CACHE / "gpus") -> Iterator[None]:
+def claim_gpu(device: str, folder: Path, *, alone: bool = False) -> Iterator[None]:
     """Wait for the first free seat, counting across the GPUs in turn. The system frees a seat when its job dies."""
     # A GPU that SLURM did not hand to this job is somebody else's.
     if device == "cpu" or ("SLURM_JOB_ID" in os.environ and "CUDA_VISIBLE_DEVICES" not in os.environ):
@@ -54,7 +60,7 @@ def claim_gpu(device: str, folder: Path = CACHE / "gpus") -> Iterator[None]:
         yield
         return
     folder.mkdir(parents=True, exist_ok=True)
-    for seat, gpu in itertools.cycle(itertools.product(range(seats), gpus)):
+    for seat, gpu in itertools.cycle(itertools.product(range(1 if alone else seats), gpus)):
         with (folder / value_digest([os.uname().nodename, gpu, seat])).open("w") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

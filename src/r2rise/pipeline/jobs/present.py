@@ -1,28 +1,38 @@
-"""Jobs that draw."""
+"""Jobs that make the figures and the report."""
 
-from r2rise.files import atomic, write_text
-from r2rise.pipeline.graph import Step
-from r2rise.pipeline.jobs.prepare import open_demos
-from r2rise.pipeline.tables import write_table
-
-
-def draw_figure(step: Step, part: str, threads: int) -> None:
-    import seaborn as sns
-
-    from r2rise.report.figures import maps, returns
-
-    # Without parse_math, a $ in a name would start a formula.
-    sns.set_theme("paper", "whitegrid", rc={"text.parse_math": False, "axes.titlesize": 10})
-    name = step.node.settings["figure"]
-    draw = vars(maps).get(name) or vars(returns)[name]
-    figure, table = draw(step.owner, *open_demos(step.owner))
-    write_table(step.node / "figure.csv", table)
-    with atomic(step.node / "figure.png") as draft:
-        figure.savefig(draft, dpi=120)
+from r2rise.config.study_file import config_text
+from r2rise.data.dataset import STORE
+from r2rise.environments import make_simulator
+from r2rise.files import write_text
+from r2rise.pipeline.given_files import paths_in
+from r2rise.pipeline.jobs.findings import write_table
+from r2rise.pipeline.jobs.retrains import learner_for
+from r2rise.pipeline.nodes import FINDING, ExperimentNode, ReportNode, SourceNode
 
 
-def write_report(step: Step, part: str, threads: int) -> None:
-    from r2rise.report.page import config_text, render
+def showcase(node: ExperimentNode, threads: int) -> None:
+    from r2rise.report.showcase import make_showcase
 
-    write_text(step.node / "config.yaml", config_text(step.owner.config))
-    write_text(step.node / "report.html", render(step.owner))
+    experiment, source = node.experiment, node.experiment.source
+    task = source.evaluation_task if source.has_simulator else None
+    learner = learner_for(experiment, task and make_simulator(task)) if node.settings["trains"] else None
+    make_showcase(experiment.results(node.parents), learner, task, source.random_actions).save(node / FINDING)
+
+
+def draw_figure(node: SourceNode, threads: int) -> None:
+    from r2rise.report.figures import write_figure
+
+    table = write_figure(node / "figure.png", node.settings["figure"], node.source.results(node.parents))
+    write_table(node / "figure.csv", table)
+
+
+def write_report(node: ReportNode, threads: int) -> None:
+    from r2rise.report import write
+
+    config = node.study.config
+    results = [each for source in node.sources for each in source.results(node.parents)]
+    # `r2rise export` takes one dataset, and several are one only in the store.
+    given = {source: paths_in(source.config.demos) for source in node.sources}
+    names = {source.env: str(paths[0] if len(paths) == 1 else source.demos / STORE) for source, paths in given.items()}
+    write_text(node / "config.yaml", config_text(config))
+    write.write_report(node / "report.html", config.name, results, config_text(config), names)

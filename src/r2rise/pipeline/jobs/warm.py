@@ -1,6 +1,6 @@
 """A process that imports the heavy libraries once for a local run, and forks each job from itself.
 
-Importing torch takes longer than many jobs do. The process lasts as long as the run, and a job as long as its command.
+Importing torch takes longer than most jobs do. The process lasts as long as the run, and a job as long as its command.
 """
 
 import contextlib
@@ -13,99 +13,110 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
-from r2rise.pipeline.jobs import WARM_ADDRESS
-from r2rise.pipeline.jobs.environment import limit_threads, tune_malloc
+from r2rise.pipeline.jobs.environment import job_environment
+from r2rise.pipeline.layout import WARM_ADDRESS
 
-# What jobs import only once they run. Users' own code is never imported here: it may start threads, or CUDA.
-LATE_IMPORTS = {
-    "prepare.record_demos": ["r2rise.experts.load"],
-    "present.draw_figure": ["r2rise.report.figures.maps", "r2rise.report.figures.returns"],
-    "bc": ["r2rise.learners.mlp", "r2rise.learners.cnn"],
-    "gail": ["r2rise.learners.gail", "torch._dynamo"],
-    "imitation_bc": ["r2rise.learners.imitation_bc", "torch._dynamo"],
-}
+# With this, an import that asks whether CUDA is there does not start it, which would break it for every forked job.
+GENTLE_CUDA_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
+SOCKET_PATH_BYTES = 100
 
 
 @contextlib.contextmanager
-def warm_process(*first_imports: str) -> Iterator[None]:
-    """Jobs that start inside this block use it. Without it, each imports what it needs by itself."""
-    # Forking after such imports is only safe on Linux.
-    if WARM_ADDRESS in os.environ or sys.platform != "linux":
-        yield
-        return
-    tune_malloc()
-    with tempfile.TemporaryDirectory(prefix="r2rise-") as private, contextlib.ExitStack() as ending:
-        with socket.socket(socket.AF_UNIX) as listener, contextlib.suppress(OSError):  # a socket's path must be short
-            listener.bind(f"{private}/jobs")
+def warm_process(*first_imports: str) -> Iterator[dict[str, str]]:
+    """Gives the environment variables with which a job uses it. Without them, each job imports what it needs."""
+    with tempfile.TemporaryDirectory(prefix="r2rise-") as private:
+        address = f"{private}/jobs"
+        # Forking after such imports is only safe on Linux.
+        if sys.platform != "linux" or len(os.fsencode(address)) > SOCKET_PATH_BYTES:
+            yield {}
+            return
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(address)
             listener.listen(1024)
-            command = [sys.executable, "-P", "-m", __name__, str(listener.fileno()), *first_imports]
-            pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
-            process = subprocess.Popen(command, pass_fds=[listener.fileno()], **pipes)
-            os.environ[WARM_ADDRESS] = f"{private}/jobs"
-            ending.callback(os.environ.pop, WARM_ADDRESS, None)
-            ending.callback(process.kill)
-        yield
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(listener.fileno()), *first_imports],
+                env=job_environment() | {GENTLE_CUDA_CHECK: "1"},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[listener.fileno()],
+                # Out of reach of what kills the run, so that it can then end the jobs.
+                start_new_session=True,
+            )
+        with process:
+            try:
+                yield {WARM_ADDRESS: address}
+            finally:
+                process.kill()
 
 
 def _serve(listener: socket.socket, first_imports: list[str]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    limit_threads()
-    # Asking CUDA itself whether it is there, as an import might, would break it for every forked job.
-    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     gc.disable()  # imports make no garbage, and looking for it takes a fifth of their time
-    from r2rise.pipeline.frozen import thaw
-    from r2rise.pipeline.graph import Graph
-    from r2rise.pipeline.jobs.execute import execute
+    from r2rise.pipeline.jobs.execute import execute, parse
+    from r2rise.pipeline.plan import Plan
+    from r2rise.pipeline.study import thaw
 
     _import(first_imports)
-    graph = None
+    plan = None
     # Standard input closes when the run ends, however it ends.
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
-        connection, _ = listener.accept()
-        message, terminal, _, _ = socket.recv_fds(connection, 16_384, 1)
-        if not message:
-            continue
-        folder, study, job, log, threads = os.fsdecode(message).split("\0")
-        os.chdir(folder)
-        graph = graph or Graph(thaw(Path(study)))
-        key = graph.steps[Path(log).parent].owner.experiment.learner if job == "play.retrain_masks" else job
-        _import([f"r2rise.pipeline.jobs.{job.partition('.')[0]}", *LATE_IMPORTS.get(key, [])])
-        gc.freeze()
-        if os.fork() == 0:
-            try:
-                gc.enable()
-                listener.close()
-                os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-                os.dup2(terminal[0], 2)
-                threading.Thread(target=_end_with, args=(connection,), daemon=True).start()
-                connection.send(bytes([execute(graph, job, log, threads)]))
-            finally:
-                os._exit(0)
-        connection.close()
-        os.close(terminal[0])
-        if job.startswith("prepare."):  # every other job waits for this one, so a core is idle
-            _import(LATE_IMPORTS["present.draw_figure"])
+        with listener.accept()[0] as connection:
+            if not (message := connection.recv(65_536)):
+                continue
+            folder, study, *arguments = os.fsdecode(message).split("\0")
+            os.chdir(folder)
+            plan, call = plan or Plan(thaw(study)), parse(arguments)
+            # Users' own code is never imported here: it may start threads, or CUDA.
+            node = plan.nodes.get(call.key)
+            _import(node.imports if node else ())
+            gc.freeze()
+            if os.fork() == 0:
+                try:
+                    listener.close()
+                    _supervise(connection, lambda: execute(plan, call))  # noqa: B023
+                finally:
+                    os._exit(0)
+        if node and not node.parents:  # most jobs wait for this one, so a core is idle
+            _import(module for later in plan.nodes.values() for module in later.imports)
         with contextlib.suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
 
 
-def _import(modules: list[str]) -> None:
+def _supervise(connection: socket.socket, work: Callable[[], int]) -> None:
+    """Do the work in a child. End it, and all that it started, once it is done, or its command or the run has gone."""
+    outcome, report = os.pipe()
+    if (worker := os.fork()) == 0:
+        os.setpgid(0, 0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        del os.environ[GENTLE_CUDA_CHECK]
+        gc.enable()
+        os.write(report, bytes([work()]))
+        return
+    os.setpgid(worker, worker)
+    os.close(report)
+    finished = outcome in select.select([outcome, connection, sys.stdin], [], [])[0]
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(worker, signal.SIGKILL)
+    with contextlib.suppress(OSError):
+        connection.send((finished and os.read(outcome, 1)) or b"\1")
+    os.waitpid(worker, 0)
+
+
+def _import(modules: Iterable[str]) -> None:
     for module in modules:
-        with contextlib.suppress(ImportError):  # the job will meet it again, and report it
+        with contextlib.suppress(Exception):  # the job will meet it again, and report it
             importlib.import_module(module)
 
 
-def _end_with(connection: socket.socket) -> None:
-    with contextlib.suppress(OSError):
-        connection.recv(1)
-    os._exit(1)
-
-
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2:])
+    listening = socket.socket(fileno=int(sys.argv[1]))
+    address = Path(listening.getsockname())
+    _serve(listening, sys.argv[2:])
+    # A run that was killed could not tidy up.
+    with contextlib.suppress(OSError):
+        address.unlink()
+        address.parent.rmdir()
+    os._exit(0)

@@ -1,0 +1,139 @@
+"""r2rise run: check the study, then hand it to Snakemake."""
+
+import argparse
+import contextlib
+import gc
+import io
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from r2rise.errors import InputError
+from r2rise.pipeline.layout import RESULTS, STUDY_FILE, project_folder
+
+if TYPE_CHECKING:
+    from r2rise.pipeline.study import Study
+
+MORE = """
+  --cores N               cores to use (default: all)
+  --dry-run               print the jobs, retrains and hours, and stop
+  --profile slurm         run the jobs on a SLURM cluster
+
+A TARGET, such as results/study/Pendulum-v1/bc/importance.csv, asks for that file alone.
+Any other argument goes to Snakemake: see `snakemake --help`.
+
+examples:
+  r2rise run                                              the default study
+  r2rise run --config env=Pendulum-v1 demos=my_demos.npz  your demonstrations
+  r2rise run --configfile study.yaml --config bc.steps=2000
+"""
+RETRAINING_RULES = ("retrain_masks", "retrain_search", "retrain_check", "retrain_curves")
+
+
+def add_study_arguments(parser: argparse.ArgumentParser) -> None:
+    lists = {"nargs": "+", "action": "extend", "default": []}
+    parser.add_argument("--configfile", type=Path, metavar="FILE", help="study files; later ones win", **lists)
+    parser.add_argument("--config", metavar="KEY=VALUE", help="settings, which go over the files", **lists)
+    parser.add_argument("--directory", type=Path, default=Path(), metavar="DIR", help="the folder that holds results/")
+    # Snakemake's other spellings.
+    parser.add_argument("--configfiles", dest="configfile", type=Path, help=argparse.SUPPRESS, **lists)
+    parser.add_argument("-C", dest="config", help=argparse.SUPPRESS, **lists)
+    parser.add_argument("-d", dest="directory", type=Path, default=Path(), help=argparse.SUPPRESS)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "r2rise run [TARGET ...] [options]"
+    parser.formatter_class, parser.epilog = argparse.RawDescriptionHelpFormatter, MORE.removeprefix("\n")
+    add_study_arguments(parser)
+
+
+@contextlib.contextmanager
+def study_of(options: argparse.Namespace) -> Iterator["Study"]:
+    """The study that the options give, from inside its working directory."""
+    from r2rise.config.study_file import parse_settings
+    from r2rise.pipeline.study import load_study
+
+    for file in options.configfile:
+        if not file.exists() and file.parts[:1] == (RESULTS.name,):
+            raise InputError(f"--configfile takes every word after it, so put the target {file} before it.")
+    files, given = [file.absolute() for file in options.configfile], parse_settings(options.config)
+    options.directory.mkdir(parents=True, exist_ok=True)
+    with contextlib.chdir(options.directory):
+        yield load_study(files, given)
+
+
+def run(options: argparse.Namespace) -> None:
+    from r2rise.pipeline.jobs.warm import warm_process
+
+    arguments = _snakemake_arguments(options)
+    idle = {"-n", "--dry-run", "--dryrun", "--executor", "--profile"} & set(options.for_snakemake)
+    # torch loads on another core while Snakemake does.
+    with contextlib.nullcontext({}) if idle else warm_process("r2rise.learners.mlp") as variables:
+        os.environ.update(variables)
+        gc.disable()
+        from snakemake.cli import args_to_api, parse_args
+        from snakemake.logging import logger
+
+        from r2rise.pipeline.study import freeze
+
+        with _stderr_only_on_failure():
+            parser, parsed = parse_args(arguments)
+        options.configfile += map(Path, parsed.configfile or ())
+        options.config += parsed.config or ()
+        with study_of(options) as study:
+            os.environ[STUDY_FILE] = freeze(study)
+            parsed.targets = [_below_results(target) for target in parsed.targets]
+        parsed.configfile, parsed.config = [], None
+        if parsed.executor in (None, "local"):
+            parsed.max_jobs_per_timespan = None  # its timers would keep the process alive after the last job
+        if not parsed.verbose:
+            logger.addFilter(_is_worth_saying)
+        gc.freeze()
+        gc.enable()
+        sys.exit(0 if args_to_api(parsed, parser) else 1)
+
+
+def _snakemake_arguments(options: argparse.Namespace) -> list[str]:
+    project, given = project_folder(), []
+    for before, word in zip(["", *options.for_snakemake], options.for_snakemake, strict=False):
+        if (word == "--profile=slurm" or (before, word) == ("--profile", "slurm")) and not Path("slurm").exists():
+            given.append(word.replace("slurm", str(project / "profiles" / "slurm")))
+        elif word.startswith("retrain_masks:"):
+            # What is set for the map's retrains holds for all of them, unless a later word says otherwise.
+            given += [word.replace("retrain_masks", rule, 1) for rule in RETRAINING_RULES]
+        else:
+            given.append(word)
+    own_cores = any(word.startswith(("--cores", "-c", "--jobs", "-j", "--profile")) for word in given)
+    return [
+        f"--snakefile={project / 'Snakefile'}",
+        # Snakemake would look for one in the working directory first.
+        f"--workflow-profile={project / 'profiles' / 'default' / 'config.yaml'}",
+        *([f"--directory={options.directory}"] if options.directory != Path() else []),
+        *([] if own_cores else ["--cores=all"]),
+        *given,
+    ]
+
+
+@contextlib.contextmanager
+def _stderr_only_on_failure() -> Iterator[None]:
+    try:
+        with contextlib.redirect_stderr(said := io.StringIO()):
+            yield
+    except SystemExit:
+        # Its usage alone is a hundred lines.
+        sys.stderr.writelines(said.getvalue().splitlines(keepends=True)[-1:])
+        raise
+
+
+def _below_results(target: str) -> str:
+    """A published file is known to the workflow by one spelling of its path."""
+    path, results = Path(target).resolve(), RESULTS.resolve()
+    return str(RESULTS / path.relative_to(results)) if path.is_relative_to(results) else target
+
+
+def _is_worth_saying(record: logging.LogRecord) -> bool:
+    routine = ("Assuming unrestricted", "Building DAG", "Using shell", "Provided cores", "Rules claiming", "Conda env")
+    return not str(record.msg).startswith(routine)
