@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from r2rise.faults.result import FLAG, Audit, Fault
-from r2rise.report import traces, views
+from r2rise.report import views
 from r2rise.report.packing import rounded
 
 
@@ -44,7 +44,7 @@ def audit_data(audit: Audit) -> dict[str, Any]:
         "layers": [views.layer("suspicion", "shade", "flagged", "ordinary"), views.KEPT_LAYER],
         "sort": ["Suspicion", -1],
         "first_episode": max(worst, key=lambda fault: fault.suspicion).episode,
-        "relevance": [0] * len(traces.state_names(audit.dataset)),
+        "relevance": {},
         "policies": [] if audit.predicted is None else ["policies that never saw this episode"],
         "reasons": list(reasons),
         "stretch_label": "Stretch",

@@ -42,16 +42,18 @@ def encode(pictures: Iterable[np.ndarray], every: int, fps: float | None) -> Fil
     pictures, rate = iter(pictures), max(1, round((fps or USUAL_FPS) / every))
     first, encoded, count = next(pictures), io.BytesIO(), 0
     height, width = first.shape[:2]
-    shrink = min(1, LONGEST_SIDE / height, MOST_CAMERAS * LONGEST_SIDE / width, LONGEST_SIDE / np.sqrt(height * width))
+    shrink = min(1, LONGEST_SIDE / np.sqrt(height * width))
+    # The colour planes have half the resolution, so sides must be even.
+    size = [max(2, 2 * round(side * shrink / 2)) for side in (width, height)]
     quality = "18" if height * width <= SMALL_PIXELS else "27"
     with av.open(encoded, "w", format="mp4") as container:
         # The player seeks to each picture, which is quick with frequent key frames and none out of order.
         options = {"preset": "superfast", "crf": quality, "g": "30", "bf": "0", "threads": "1"}
         stream: Any = container.add_stream("libx264", rate, options)
-        stream.width, stream.height = (max(2, 2 * round(side * shrink / 2)) for side in (width, height))
+        stream.codec_context.width, stream.codec_context.height = size
         for picture in itertools.chain([first], pictures):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture, np.uint8), "rgb24")
-            container.mux(stream.encode(frame.reformat(stream.width, stream.height, "yuv420p", interpolation="AREA")))
+            container.mux(stream.encode(frame.reformat(*size, "yuv420p", interpolation="AREA")))
             count += 1
         container.mux(stream.encode())
     return Film(encoded.getvalue(), every, rate, count * max(height * width, SMALL_PIXELS))

@@ -39,6 +39,13 @@ def ranker(results: Results) -> str:
     return f"{stand_in}, standing in for {results.learner}" if stand_in else results.learner
 
 
+def influence_holds(results: Results) -> bool:
+    """Whether held-out masks, a snippet that stands out, or retraining on its ends show that the map is not noise."""
+    found = results.findings["map"].facts
+    confirmed = results.summary["map"]["signal"] and results.summary["ranking"]["signal_name"] == "influence"
+    return bool(found["signal"] or found["standouts"] or confirmed)
+
+
 def percentiles(order: np.ndarray) -> np.ndarray:
     """Each snippet's place in the ranking, from 0 (worst) to 100 (best)."""
     return 100 * (ranks(order) - 0.5) / len(order)
@@ -50,9 +57,9 @@ def by_episode(results: Results, values: np.ndarray) -> np.ndarray:
 
 
 def episodes_that_matter(results: Results) -> list[int]:
-    """Every episode, taking in turn the worst episodes, those of the worst snippets, and less often the best."""
+    """Every episode, the worst first, with those of the worst snippets and a few of the best among them."""
     place = percentiles(order_of(results))
     worst_snippet = np.minimum.reduceat(place, np.flatnonzero(results.snippets.start == 0))
     mean = by_episode(results, place)
-    turn = np.min([ranks(mean), ranks(worst_snippet) + 0.5, 3 * ranks(-mean)], axis=0)
+    turn = np.min([ranks(mean), 2 * ranks(worst_snippet), 5 * ranks(-mean)], axis=0)
     return np.argsort(turn, kind="stable").tolist()

@@ -1,5 +1,6 @@
 """One learner's results, as the page's scripts and its template read them."""
 
+import collections
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from r2rise.report.films import films_in
 from r2rise.report.grid import colour_limit
 from r2rise.report.packing import rounded, text_of
 from r2rise.report.patterns import Pattern, find_patterns, snippet_conditions, state_conditions
-from r2rise.report.ranking import by_episode, episodes_that_matter, order_of, percentiles
+from r2rise.report.ranking import by_episode, episodes_that_matter, influence_holds, order_of, percentiles
 from r2rise.report.recording import Predictions
 
 POLICIES = {"all": "policy on all the data", "curated": "curated policy"}
@@ -35,6 +36,17 @@ class StudyView:
     def predictions(self) -> Predictions | None:
         arrays = self.showcase.arrays if self.showcase else {}
         return Predictions(arrays["predicted_frames"], arrays["predicted"]) if "predicted" in arrays else None
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know about the showcase."""
+        facts, stand_in = self.showcase.facts if self.showcase else {}, self.summary["stand_in"]
+        notes = list(facts.get("problems", []))
+        if stand_in and facts.get("policies"):
+            notes.append(f"The policies shown on this page are the stand-in's, {stand_in}.")
+        if facts.get("diverged"):
+            notes.append("Some episodes went differently when they were replayed, so their pictures are not shown.")
+        return notes
 
     @property
     def groups(self) -> list[dict[str, Any]]:
@@ -90,7 +102,9 @@ class StudyView:
         signal = self.summary["map"]["signal"]
         layers = [
             views.layer("ranking", "rank_shade", "worst", "best", diverges=True, faint=not signal),
-            views.layer("influence", "score_shade", "hurts", "helps", diverges=True, faint=not found.facts["signal"]),
+            views.layer(
+                "influence", "score_shade", "hurts", "helps", diverges=True, faint=not influence_holds(results)
+            ),
             views.KEPT_LAYER,
         ]
         if results.dataset.planted is not None:
@@ -98,13 +112,13 @@ class StudyView:
             stretches |= {"planted": planted, "planted_shade": views.shades(-planted)}
             layers.append(views.layer("planted", "planted_shade", "planted", "the expert's"))
 
-        relevance = [0.0] * len(traces.state_names(results.dataset))
+        relevance: dict[int, float] = collections.defaultdict(float)
         for condition, among_worst, among_best, _ in self.patterns:
             if condition.dimension is not None:
                 relevance[condition.dimension] += among_worst - among_best
         return views.tables(results.dataset, results.learner, stretches, episodes) | {
             "layers": layers,
-            "sort": ["Rank", 1],
+            "sort": ["Percentile", 1],
             "first_episode": self.episode_order[0],
             "relevance": relevance,
             "policies": [POLICIES[name] for name in self.showcase.facts["policies"]] if self.showcase else [],

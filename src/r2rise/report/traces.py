@@ -32,12 +32,19 @@ def state_names(dataset: Dataset) -> list[str]:
 
 def dimensions(dataset: Dataset) -> list[dict[str, Any]]:
     """A description of each row that `pack_episode` gives."""
-    actions = dataset.actions.reshape(len(dataset), -1)[:, :MOST_DIMENSIONS]
-    spreads = np.nan_to_num(actions, posinf=0, neginf=0).std(axis=0)
-    return [
-        {"role": "action", "name": name, "choices": choices(dataset), "spread": float(spread) or 1.0}
-        for name, spread in zip(action_names(dataset), spreads, strict=False)
-    ] + [{"role": "state", "name": name, "index": i} for i, name in enumerate(state_names(dataset)[:MOST_DIMENSIONS])]
+
+    def described(role: str, names: list[str], values: np.ndarray) -> list[dict[str, Any]]:
+        sample = values[:: 1 + len(values) // 10_000]
+        spreads = np.nan_to_num(sample.reshape(len(sample), -1).astype(float), posinf=0, neginf=0).std(axis=0)
+        return [
+            {"role": role, "index": i, "name": name, "spread": float(spreads[i]) or 1.0}
+            for i, name in enumerate(names[:MOST_DIMENSIONS])
+        ]
+
+    actions = [
+        each | {"choices": choices(dataset)} for each in described("action", action_names(dataset), dataset.actions)
+    ]
+    return actions + ([] if dataset.state is None else described("state", state_names(dataset), dataset.state))
 
 
 def traced_frames(dataset: Dataset, episode: int) -> tuple[np.ndarray, int]:

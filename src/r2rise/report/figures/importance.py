@@ -8,7 +8,7 @@ import numpy as np
 from r2rise.attribution.results import Results
 from r2rise.report.figures.style import GREY, VERMILION, Drawing, heatmap, panels, stack_tables
 from r2rise.report.grid import colour_limit
-from r2rise.report.ranking import order_of, percentiles, ranker, signal_name
+from r2rise.report.ranking import influence_holds, order_of, percentiles, ranker, signal_name
 from r2rise.stats import describe, is_positive
 
 
@@ -26,10 +26,10 @@ def maps(results: Sequence[Results]) -> Drawing:
         _draw_scores(row[0], each, place, (0, 100), verdict["signal"], "percentile (higher is better)")
 
         for axes, name, column in zip(row[1:3], (found.facts["estimator"], "rise"), ("score", "rise"), strict=True):
-            score, held_out = found.arrays[column], found.facts["held_out"].get(name)
+            score, held_out = found.arrays[column], found.facts["held_out"][name]
             centre = score.mean() if name == "rise" else 0
             limit = colour_limit(score - centre)
-            predicts = held_out is not None and is_positive(held_out)
+            predicts = influence_holds(each) if column == "score" else is_positive(held_out)
             what = "the paper's formula" if name == "rise" else f"influence ({name})"
             axes.set_title(f"{ranker(each)}, {what}\nheld-out correlation {_correlation(held_out)}")
             _draw_scores(axes, each, score, (centre - limit, centre + limit), predicts, "score (higher helps)")
@@ -74,6 +74,6 @@ def _draw_scores(
 
 
 def _correlation(held_out: Any) -> str:
-    if held_out is None or None in held_out.values():
+    if None in held_out.values():
         return "unknown"
     return "{mean:.2f} ({low:.2f} to {high:.2f})".format(**held_out)

@@ -14,10 +14,11 @@ from r2rise.report.figures.style import (
     as_columns,
     draw_intervals,
     frame_the_means,
+    interval_columns,
     panels,
     score_label,
 )
-from r2rise.report.ranking import ARMS, CURVE_LINES, ranker, signal_name
+from r2rise.report.ranking import ARMS, CURVE_LINES, ranker, signal_labels, signal_name
 from r2rise.stats import describe
 
 COLOURS = {"most": BLUE, "least": VERMILION, "random": GREY}
@@ -47,7 +48,7 @@ def curves(results: Sequence[Results]) -> Drawing:
 
 
 def curation(results: Sequence[Results]) -> Drawing:
-    figure, rows = panels(f"{results[0].env}: curation", len(results), 2, (5.4, 3.8), sharey="row")
+    figure, rows = panels(f"{results[0].env}: curation", len(results), 2, (5.4, 4.2), sharey="row")
     table = []
     for (search, check), each in zip(rows, results, strict=True):
         found, unit = each.findings["curation"], each.summary["unit"]
@@ -82,17 +83,16 @@ def _draw_lines(axes: Any, points: list[dict[str, Any]], lines: Sequence[str], u
 
 
 def _draw_search(axes: Any, candidates: list[dict[str, Any]], rounds: list[Any]) -> None:
-    for nudge, name in enumerate(dict.fromkeys(point["name"] for point in candidates)):
+    for name, label in signal_labels(point["name"] for point in candidates).items():
         own = sorted((point for point in candidates if point["name"] == name), key=lambda point: point["percent_kept"])
-        draw_intervals(axes, [point["percent_kept"] + nudge / 2 for point in own], own, label=name)
+        axes.plot([point["percent_kept"] for point in own], interval_columns(own)[0], marker=".", label=label)
     if rounds:
         kept, means = [100 * each["kept"] for each in rounds], np.array([each["mean"] for each in rounds], float)
         axes.plot(kept, means, ".:", color=GREY, label="the masks of each round")
         for number, position in enumerate(zip(kept, means, strict=True), 1):
             axes.annotate(str(number), position, xytext=(4, 2), textcoords="offset points", color=GREY)
     if candidates or rounds:
-        axes.legend()
-        frame_the_means(axes, candidates + rounds)
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=3, fontsize=8)
     else:
         axes.text(0.5, 0.5, "there was no search", transform=axes.transAxes, ha="center", color=GREY)
     axes.set_xlabel("snippets kept (%)")

@@ -1,24 +1,22 @@
 // The columns of the two tables. A column appears where the view has its numbers.
 
-import { element, number } from "#dom";
+import { clamp, element, number } from "#dom";
 import { Painter } from "#strips";
 
 const STRIP = { width: 240, height: 18 };
 const Z95 = 1.96;
 
-/** A score with the half width of its 95% interval, where that is known. */
+/** A score with the half width of its 95% interval, where that is known, and no more digits than it allows. */
 export function withInterval(score, stderr) {
-  const interval = Number.isFinite(stderr) ? element("small", {}, ` ± ${number(Z95 * stderr)}`) : null;
-  return element("span", {}, number(score, true), interval);
+  if (!(stderr > 0 && Number.isFinite(stderr))) return element("span", {}, number(score, true));
+  const decimals = clamp(1 - Math.floor(Math.log10(Z95 * stderr)), 0, 20);
+  const interval = element("small", {}, ` ± ${number(Z95 * stderr, false, decimals)}`);
+  return element("span", {}, number(score, true, decimals), interval);
 }
 
 export function status(model, i) {
   if (model.keep[i] !== model.stretches.keep[i]) return model.keep[i] ? "kept by you" : "removed by you";
   return model.keep[i] ? "kept" : "removed by curation";
-}
-
-export function place(percentile) {
-  return percentile < 50 ? `worst ${Math.ceil(percentile)}%` : `best ${Math.ceil(100 - percentile)}%`;
 }
 
 function numeric(label, values, more = {}) {
@@ -59,7 +57,7 @@ export function episodeColumns(model) {
   return [
     { label: "Episode", value: (row) => row, cell: name },
     timeline(model),
-    numeric("Rank", episodes.rank, {
+    numeric("Percentile", episodes.rank, {
       cell: (row) => episodes.rank[row].toFixed(0),
       hint: "Its snippets' mean place in the ranking, from 0 (worst) to 100 (best)",
     }),
@@ -82,7 +80,7 @@ export function stretchColumns(model) {
   return [
     numeric("Episode", stretches.episode, { cell: (row) => `${stretches.episode[row]}` }),
     numeric("Frames", stretches.start, { cell: (row) => model.frameRange(row) }),
-    numeric("Rank", stretches.rank, { cell: (row) => place(stretches.rank[row]) }),
+    numeric("Percentile", stretches.rank, { cell: (row) => stretches.rank[row].toFixed(1) }),
     influence(stretches),
     numeric("Agreement", stretches.agreement, { kind: "wide" }),
     numeric("Suspicion", stretches.suspicion),

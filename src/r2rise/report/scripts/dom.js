@@ -19,10 +19,13 @@ export function parts(root) {
   return Object.fromEntries([...root.querySelectorAll("[data-part]")].map((node) => [node.dataset.part, node]));
 }
 
-/** Three figures, and never an exponent for a large value. */
-export function number(value, signed = false) {
+/** To three figures unless `decimals` are given, and never with an exponent. */
+export function number(value, signed = false, decimals = Math.abs(value) >= 100 ? 0 : null) {
   if (!Number.isFinite(value)) return "";
-  const digits = Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
+  const digits =
+    decimals === null
+      ? { maximumSignificantDigits: 3 }
+      : { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
   return (value + 0).toLocaleString("en", { ...digits, signDisplay: signed ? "exceptZero" : "auto" }).replace("-", "−");
 }
 

@@ -5,8 +5,8 @@ import { linkTo, visit } from "#address";
 import { episodeColumns, stretchColumns } from "#columns";
 import { element, parts, range } from "#dom";
 import { EpisodeMap } from "#map";
-import { videoAddress } from "#packing";
 import { Player } from "#player";
+import { connectRollouts } from "#rollouts";
 import { Table } from "#table";
 
 export class Explorer {
@@ -26,13 +26,7 @@ export class Explorer {
     this.#connectLayers();
     connectAct(model, this.parts);
     this.parts.close.onclick = () => visit(linkTo({ view: model.index }));
-    for (const video of root.querySelectorAll("video[data-rollout]")) {
-      video.src = videoAddress(view.rollouts[video.dataset.rollout]);
-      // Until it is played, it shows how the episode ended.
-      video.onloadedmetadata = () => {
-        video.currentTime = video.duration;
-      };
-    }
+    connectRollouts([...root.querySelectorAll("[data-rollout]")], view.rollouts, this.parts);
     model.addEventListener("change", () => this.#draw());
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#draw());
   }

@@ -2,10 +2,16 @@
 
 import { videoAddress } from "#packing";
 
+// Smoothing a picture this small would wipe out a ball of one pixel.
+const SMALL_HEIGHT = 128;
+
 export class Film {
   constructor(video) {
     this.video = video;
-    video.onloadeddata = () => this.#seek();
+    video.onloadeddata = () => {
+      video.classList.toggle("small", video.videoHeight <= SMALL_HEIGHT);
+      this.#seek();
+    };
     video.onseeked = () => this.#seek();
   }
 

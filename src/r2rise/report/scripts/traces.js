@@ -61,17 +61,21 @@ export class Traces {
     }
   }
 
-  /** Actions by how far the policies would have strayed in this stretch, and state in the view's order, in turn. */
+  /** Some actions, by how far the policies would have strayed in this stretch, then state that Why names or that moves. */
   #inOrder(dimensions) {
     const stretch = this.model.stretchAt(this.episode, this.frame);
     const points = this.#points(this.model.stretches.start[stretch], this.model.stretches.stop[stretch]);
-    const stray = ({ values, predicted, spread }) =>
-      predicted.length ? points.reduce((sum, i) => sum + Math.abs(values[i] - predicted.at(-1)[i]), 0) / spread : 0;
-    const actions = dimensions.filter(({ role }) => role === "action").sort((a, b) => stray(b) - stray(a));
-    const state = dimensions.filter(({ role }) => role === "state");
-    state.sort((a, b) => this.model.view.relevance[b.index] - this.model.view.relevance[a.index]);
+    const total = (value) => points.reduce((sum, i) => sum + (value(i) || 0), 0);
+    const movement = ({ values, spread }) => total((i) => Math.abs(values[i] - values[i - 1])) / spread;
+    const stray = ({ values, predicted, spread }) => total((i) => Math.abs(values[i] - predicted.at(-1)?.[i])) / spread;
+    const named = (dimension) => (movement(dimension) && this.model.view.relevance[dimension.index]) || 0;
+    const sorted = (role, weight) =>
+      dimensions
+        .filter((each) => each.role === role)
+        .sort((a, b) => weight(b) - weight(a) || movement(b) - movement(a));
+    const [actions, state] = [sorted("action", stray), sorted("state", named)];
     const leading = Math.max(AT_FIRST / 2, AT_FIRST - state.length);
-    const first = [...actions.splice(0, leading)];
+    const first = actions.splice(0, leading);
     first.push(...state.splice(0, AT_FIRST - first.length));
     return [...first, ...actions, ...state];
   }

@@ -1,7 +1,10 @@
 // What is known of the stretch under the playhead, and the buttons that overrule it, its episode or its group.
 
-import { place, status, withInterval } from "#columns";
+import { status, withInterval } from "#columns";
 import { element, number } from "#dom";
+
+const place = (percentile) =>
+  percentile < 50 ? `in the worst ${Math.ceil(percentile)}%` : `in the best ${Math.ceil(100 - percentile)}%`;
 
 export class Verdicts {
   constructor(model, { facts, decisions }) {
@@ -35,7 +38,7 @@ export class Verdicts {
       element("b", {}, `Frames ${model.frameRange(i)}`),
       element("span", { class: model.keep[i] ? "tag" : "tag removed" }, status(model, i)),
       planted?.[i] > 0 && element("span", { class: "tag" }, "planted"),
-      rank && fact(`in the ${place(rank[i])}`),
+      rank && fact(place(rank[i])),
       score && fact("influence ", withInterval(score[i], stderr[i])),
       Number.isFinite(agreement?.[i]) && fact(`agreement ${number(agreement[i])}`),
       suspicion?.[i] > 0 && fact(`suspicion ${number(suspicion[i])}`),

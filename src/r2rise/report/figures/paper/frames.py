@@ -17,15 +17,17 @@ SNIPPETS, PICTURES, MOST_STEPS, DIMENSIONS = 4, 5, 200, 8
 
 def draw(results: Sequence[Results]) -> Drawing:
     dataset, snippets = results[0].dataset, results[0].snippets
-    count = min(SNIPPETS, len(snippets) // 2)
-    title = f"{results[0].env}: the best and the worst snippets"
+    count = min(SNIPPETS, len(snippets) // 2, len(dataset.episode_ends))
+    title = f"{results[0].env}: the best and the worst snippets, each from another episode"
     figure, rows = panels(title, count * len(results), 2, (9.2, 2.3) if dataset.images else (6.5, 2.2))
     tables = []
     for block, each in zip(np.split(rows, len(results)), results, strict=True):
         best_first = np.argsort(-order_of(each), kind="stable")
-        ends = (("best", best_first[:count], BLUE), ("worst", best_first[::-1][:count], VERMILION))
+        ends = (("best", best_first, BLUE), ("worst", best_first[::-1], VERMILION))
         doubt = "" if each.summary["map"]["signal"] else " (no detectable signal)"
-        for column, (end, chosen, colour) in zip(block.T, ends, strict=True):
+        for column, (end, order, colour) in zip(block.T, ends, strict=True):
+            # Neighbours are alike, and would fill the figure with one moment.
+            chosen = order[np.sort(np.unique(snippets.episode[order], return_index=True)[1])[:count]]
             for axes, snippet in zip(column, chosen, strict=True):
                 (_draw_pictures if dataset.images else _draw_traces)(axes, each, snippet)
                 where = f"episode {snippets.episode[snippet]}, frames {snippets.start[snippet]}"

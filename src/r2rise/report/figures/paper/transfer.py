@@ -44,7 +44,7 @@ def draw(results: Sequence[Results]) -> Drawing:
         table += [{"chosen_by": arm, "steps": int(step), **point} for step, point in zip(steps, points, strict=True)]
         table.append({"chosen_by": arm, "steps": "evaluation", **finals[-1]})
     during.set_title(f"while training, {len(scores)} retrains a line")
-    during.set(xlabel="environment steps", ylabel=score_label("return", drawn))
+    during.set(xlabel="environment steps", ylabel=score_label("return while training", drawn))
     frame_the_means(during, drawn)
     during.legend(title="snippets chosen by")
     after.set(title="evaluation after training", ylabel=score_label(unit, finals), xmargin=0.3)
