@@ -1,8 +1,7 @@
-"""Laying snippets out as a picture: a row for each episode, and frames side by side."""
+"""Laying snippets out as a picture: a row for each episode."""
 
 import numpy as np
 
-from r2rise.data.dataset import Dataset
 from r2rise.data.snippets import Snippets
 
 
@@ -26,9 +25,3 @@ def snippet_frames(snippets: Snippets, snippet: int, most: int) -> np.ndarray:
     """Indices of a snippet's frames, thinned evenly to at most `most`."""
     length = int(snippets.stop[snippet] - snippets.start[snippet])
     return snippets.first[snippet] + np.arange(0, length, -(-length // most))
-
-
-def film_strip(frames: Dataset, indices: np.ndarray) -> np.ndarray:
-    """Frames in a row: in colour when they have it, otherwise the newest of each stack."""
-    images = frames.observations(indices)
-    return np.hstack(list(images[:, -3:].transpose(0, 2, 3, 1) if images.shape[1] % 3 == 0 else images[:, -1]))
