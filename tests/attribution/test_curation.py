@@ -51,7 +51,7 @@ def test_a_gain_that_random_sets_share_is_not_credited_to_the_choice():
 
 def test_a_step_that_lowers_the_return_is_halved():
     rng = np.random.default_rng(0)
-    found = Finding({"standouts": []}, {"score": rng.normal(size=100)})
+    found = Finding({"standouts": []}, {"score": rng.normal(size=100), "kept_share": np.full(100, 0.5)})
     good, bad = (
         records(rng.random((40, 100)) < 0.5, mean + rng.normal(size=40), rng.normal(size=(40, 100))) for mean in (0, -5)
     )

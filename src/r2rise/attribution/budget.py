@@ -33,6 +33,7 @@ class Episodes:
     """For each retrained policy. A map wants many policies, and a comparison of a few sets wants sure scores."""
 
     map: int
+    rounds: int
     curves: int
     race: int
     check: int
@@ -40,10 +41,10 @@ class Episodes:
     @classmethod
     def plan(cls, config: Config, costs: Costs) -> "Episodes":
         if config.episodes:
-            return cls(*[config.episodes] * 4)
+            return cls(*[config.episodes] * 5)
         # Playing for about half as long as training takes bought the best maps a second.
         each = _within(round(costs.training / max(costs.episode, 1e-9) / 2), 1, MOST_EPISODES)
-        return cls(each, max(each, 3), max(each, 6), max(each, 12))
+        return cls(each, *(max(each, fewest) for fewest in (2, 3, 6, 10)))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -70,7 +70,7 @@ class Design:
             self._batch("controls", "map", masks.control_trials, options, budget.controls, budget.episodes.map)
         for _ in range(plan.rounds):
             trials = partial(refinement.round_trials, found=search.found, rounds=search.rounds)
-            size, episodes = plan.round_size, budget.episodes.map
+            size, episodes = plan.round_size, budget.episodes.rounds
             added = self._batch("round", "search", trials, {"seed": self.seed}, size, episodes, search.steps)
             search = dataclasses.replace(search, rounds=(*search.rounds, added))
         for heat, repeats in plan.heats.items():

@@ -3,11 +3,13 @@
 A policy's score on a rollout is its agreement with that rollout, weighted by how well the rollout went.
 """
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from r2rise.attribution.importance import BLOCK, map_finding
+from r2rise.attribution.importance import BLOCK, fit_map
+from r2rise.attribution.records import Records
 from r2rise.attribution.steps import Batch, Evidence, Finding
 from r2rise.attribution.tables import with_tables
 from r2rise.seeds import stream
@@ -19,9 +21,15 @@ MASKS = 400
 
 
 def logged_map_finding(evidence: Evidence, *, batches: Sequence[Batch], estimator: str) -> Finding:
-    found = map_finding(evidence, batches=batches, estimator=estimator)
-    blocks = (block.returns[block.succeeded] for batch in batches for block in evidence.blocks(batch, BLOCK))
-    consistency = rollouts_agree(np.concatenate([block - block.mean(axis=0) for block in blocks if len(block)]))
+    def blocks() -> Iterator[tuple[int, Records]]:
+        """Most of a score is its rollout's own constant, which says nothing of the policy."""
+        for batch in batches:
+            for block in evidence.blocks(batch, BLOCK):
+                usual = block.returns[block.succeeded].sum(axis=0) / max(block.succeeded.sum(), 1)
+                yield batch.options["level"], dataclasses.replace(block, returns=block.returns - usual)
+
+    found = fit_map(blocks, evidence.snippets.lengths, estimator)
+    consistency = rollouts_agree(np.concatenate([block.returns[block.succeeded] for _, block in blocks()]))
     # Held-out masks are scored by the same rollouts, so predicting them would show nothing.
     found.facts |= {"signal": (consistency["low"] or 0) > 0, "over_rollouts": consistency}
     # The rollouts' own luck is in every retrain's score, so more masks do not average it out.

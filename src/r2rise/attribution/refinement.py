@@ -7,7 +7,7 @@ drawn from those logits, and each round's own map moves them a little. The study
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from r2rise.attribution.estimators import ESTIMATORS, Fit
 from r2rise.attribution.masks import episode_seeds
@@ -16,12 +16,12 @@ from r2rise.attribution.steps import Batch, Evidence, Finding, Reduction, Trials
 from r2rise.seeds import stream
 from r2rise.stats import standardise
 
+# How far a round moves the logits, as a standard deviation over the snippets.
 STEP = 1.0
-START = 0.0
 # The logit of a snippet whose effect is beyond doubt: it is always kept, or never.
 SETTLED = 30.0
 # Policies that play the same episodes, so that an easy start cannot pose as a good policy.
-SHARING = 25
+SHARING = 10
 
 
 def logits_after(found: Finding, rounds: Sequence[Records]) -> np.ndarray:
@@ -29,7 +29,9 @@ def logits_after(found: Finding, rounds: Sequence[Records]) -> np.ndarray:
     score, standouts = found.arrays["score"].copy(), found.facts["standouts"]
     settled = SETTLED * np.sign(score[standouts] - np.median(score))
     score[standouts] = np.median(score)
-    start, direction = np.full(len(score), START), standardise(np.sign(score) * np.abs(score) ** 0.6)
+    start = np.full(len(score), logit(found.arrays["kept_share"].mean()))
+    # Tempered, like a round's direction, so that a few snippets do not take the whole step.
+    direction = standardise(np.sign(score) * np.abs(score) ** 0.6)
     step, reference = STEP, None
     for records in rounds:
         good = records[records.succeeded].with_agreement()
