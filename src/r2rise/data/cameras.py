@@ -2,6 +2,7 @@
 
 import abc
 import io
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,8 @@ class Camera(abc.ABC):
 class ArrayCamera(Camera):
     """Pictures in an array: channels first or last, from 0 to 255 or, as floats, from 0 to 1."""
 
-    def __init__(self, rows: Any) -> None:
-        self.rows = rows
+    def __init__(self, rows: Any, to_bytes: Callable[[np.ndarray], np.ndarray] | None = None) -> None:
+        self.rows, self.to_bytes = rows, to_bytes or as_bytes
         self.shape = (rows.shape[0], *channels_last(np.empty((0, *rows.shape[1:]))).shape[1:])
 
     def read(self, frames: np.ndarray, size: Size | None = None) -> np.ndarray:
@@ -40,7 +41,7 @@ class ArrayCamera(Camera):
         for chosen in np.split(frames, np.flatnonzero(np.diff(frames // step)) + 1):
             block = np.asarray(self.rows[int(chosen[0]) : int(chosen[-1]) + 1])
             block = block if len(block) == len(chosen) else block[chosen - chosen[0]]
-            blocks.append(resized(channels_last(as_bytes(block)), size))
+            blocks.append(resized(channels_last(self.to_bytes(block)), size))
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
@@ -115,6 +116,6 @@ def as_bytes(pixels: np.ndarray) -> np.ndarray:
     low, high = pixels.min(), pixels.max()
     if not (low >= 0 and high <= 255):
         raise InputError(f"its pixels run from {low:.3g} to {high:.3g}. Save them as uint8, from 0 to 255.")
-    if pixels.dtype.kind == "f" and high <= 1:
-        pixels = pixels * np.float32(255)
+    if pixels.dtype.kind == "f" and high < 2:
+        pixels = np.minimum(pixels, 1) * np.float32(255)
     return pixels.round().astype(np.uint8)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from r2rise.data.conform.pairing import Features
 from r2rise.data.formats import locate, name_of, open_dataset
-from r2rise.data.pairing import Features
 from r2rise.data.recording import ACTION, reading
 
 MOST_LISTED = 8

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from r2rise.data.cameras import as_camera, fitted, resized
+from r2rise.data.cameras import ArrayCamera, as_bytes, as_camera, fitted, resized
 from r2rise.data.formats import open_dataset
 from r2rise.errors import InputError
 
@@ -33,6 +33,7 @@ def _from_source(episodes: Any, ends: np.ndarray, name: str, frames: Any, longes
         feature = episodes[episode].observations.get(name)
         if feature is None or (camera := as_camera(feature)) is None:
             raise InputError(f"episode {episode} has no pictures from {name}.")
+        camera = ArrayCamera(feature, _visible) if isinstance(camera, ArrayCamera) else camera
         size = size or fitted(camera.shape, longest or max(camera.shape[1:3]))
         pictures.append(camera.read(distinct[episode_of == episode] - (ends[episode - 1] if episode else 0), size))
     return _in_colour(np.concatenate(pictures))[order]
@@ -41,6 +42,15 @@ def _from_source(episodes: Any, ends: np.ndarray, name: str, frames: Any, longes
 def _from_planes(dataset: Any, channels: slice, frames: Any, longest: int | None = None) -> np.ndarray:
     pictures = _in_colour(dataset.planes[dataset.plane_of[frames, channels]].transpose(0, 2, 3, 1))
     return resized(pictures, fitted(pictures.shape, longest) if longest else None)
+
+
+def _visible(pixels: np.ndarray) -> np.ndarray:
+    """Depth and standardised pictures are stretched to the range of bytes."""
+    try:
+        return as_bytes(pixels)
+    except InputError:
+        pixels = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
+        return as_bytes((pixels - pixels.min()) / (np.ptp(pixels) or 1))
 
 
 def _in_colour(pictures: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from r2rise import limits
-from r2rise.data.formats.arrays.cutting import markers, source_rows
 from r2rise.data.formats.arrays.layout import Layout
+from r2rise.data.formats.arrays.markers import Markers
 from r2rise.data.formats.arrays.names import BOUNDARY_WORDS, Role, natural_order, plain, role_of
 from r2rise.data.formats.arrays.tree import extras
 from r2rise.data.formats.npz import starts_with
@@ -43,7 +43,8 @@ def read(path: Path, step_limit: int | None = None, span: str = "dataset") -> Re
     layout = Layout(arrays, span, step_limit)
 
     def write(out: Path, pieces: Sequence[Piece]) -> None:
-        write_rows(out, source_rows(layout, pieces), markers(layout, pieces))
+        markers = Markers(layout, pieces)
+        write_rows(out, markers.rows, markers.changed())
 
     episodes = Lazy(len(layout), layout.episode)
     return Recording("parquet" if parquet else "CSV", episodes, write, None, names, extras(layout))

@@ -8,7 +8,7 @@ import numpy as np
 
 from r2rise import limits
 from r2rise.data.formats.arrays.boundaries import episode_ends, is_column, read_flags
-from r2rise.data.formats.arrays.names import FLAGS, Role, feature_name, role_of
+from r2rise.data.formats.arrays.names import EXACT, FLAGS, Role, feature_name, role_of
 from r2rise.data.formats.arrays.rows import Buffered, Rows, Unstacked
 from r2rise.data.formats.arrays.stacks import is_stacked, unpadded_lengths
 from r2rise.data.store import Episode
@@ -52,7 +52,7 @@ class Layout:
         # Whether each episode's last row only holds the final observation.
         self.closing = self._has_closing_rows()
         self.stops = self.stops - self.closing
-        for name in (*self.action_paths, *self.observation_paths, *self._named(Role.REWARD)[:1]):
+        for name in (*self.action_paths, *self.observation_paths, *self.named(Role.REWARD)[:1]):
             self._require_rows(name)
 
     def __len__(self) -> int:
@@ -73,7 +73,7 @@ class Layout:
 
     @cached_property
     def extra_paths(self) -> list[str]:
-        taken = (Role.ACTION, Role.NEXT_OBSERVATION, Role.REWARD, *FLAGS)
+        taken = (Role.ACTION, Role.NEXT_OBSERVATION, Role.REWARD, *FLAGS, *EXACT)
         others = (name for name, role in self.roles.items() if role not in taken and name not in self.observation_paths)
         return [name for name in others if len(self) and self.rows_of(name, 0) and not _is_pickled(self.stored[name])]
 
@@ -85,17 +85,17 @@ class Layout:
         }
         parts = [self.arrays[name][start:stop] for name in self.action_paths]
         actions = parts[0] if len(parts) == 1 else np.column_stack(parts)
-        rewards = next((self.arrays[name][start:stop] for name in self._named(Role.REWARD)), None)
+        rewards = next((self.arrays[name][start:stop] for name in self.named(Role.REWARD)), None)
         final = {feature: Rows(self.arrays[name], stop - 1, stop) for feature, name in self._following.items()}
         labels = {name: texts[index] for name, texts in self._labels.items()} | dict(labels or {})
         return Episode(features, actions, rewards, final or None, bool(self.terminated[index]), labels=labels)
 
-    def _named(self, role: Role | None) -> list[str]:
+    def named(self, role: Role | None) -> list[str]:
         return [name for name, found in self.roles.items() if found is role]
 
     def _actions(self) -> list[str]:
         """One array, or the parts of a group such as action/arm and action/gripper."""
-        names = self._named(Role.ACTION)
+        names = self.named(Role.ACTION)
         whole = [name for name in names if not {"/", "."} & set(feature_name(name))]
         if not names:
             raise InputError(
@@ -106,11 +106,11 @@ class Layout:
         return whole or names
 
     def _observations(self) -> list[str]:
-        names = self._named(Role.OBSERVATION)
+        names = self.named(Role.OBSERVATION)
         if not names:
-            names, rows = self._named(Role.STATE), self.stored[self.action_paths[0]].shape[:1]
+            names, rows = self.named(Role.STATE), self.stored[self.action_paths[0]].shape[:1]
             # Beside a state, a lone column is a label or a statistic.
-            unnamed = (name for name in self._named(None) if len(self.stored[name].shape) > bool(names))
+            unnamed = (name for name in self.named(None) if len(self.stored[name].shape) > bool(names))
             names = names + [
                 name for name in unnamed if self.stored[name].shape[:1] >= rows and not _is_pickled(self.stored[name])
             ]
@@ -134,7 +134,7 @@ class Layout:
         return np.append(0, ends)[:-1], ends
 
     def _has_closing_rows(self) -> bool:
-        if self._named(Role.CLOSING):
+        if self.named(Role.CLOSING):
             return True
         actions = self.arrays[self.action_paths[0]]
         if actions.dtype.kind != "f" or not len(self) or self.arrays[self.observation_paths[0]].shape[0] != self.rows:
@@ -150,7 +150,7 @@ class Layout:
     @cached_property
     def _following(self) -> dict[str, str]:
         """For each feature, the array of what came next."""
-        names = [name for name in self._named(Role.NEXT_OBSERVATION) if self.arrays[name].shape[:1] == (self.rows,)]
+        names = [name for name in self.named(Role.NEXT_OBSERVATION) if self.arrays[name].shape[:1] == (self.rows,)]
         if len(names) == 1 and "/" not in names[0].removeprefix("data/"):
             return {feature_name(self.observation_paths[0]): names[0]}
         return {feature_name(name): name for name in names}
@@ -158,8 +158,8 @@ class Layout:
     @cached_property
     def terminated(self) -> np.ndarray:
         def at_ends(role: Role) -> list[np.ndarray]:
-            each = [self.arrays[name][:] for name in self._named(role) if self.is_per_episode(name)]
-            each += [self.arrays[name][()] for name in self._named(role) if not self.arrays[name].shape]
+            each = [self.arrays[name][:] for name in self.named(role) if self.is_per_episode(name)]
+            each += [self.arrays[name][()] for name in self.named(role) if not self.arrays[name].shape]
             flags = read_flags(self.arrays, self.rows, role).values()
             return [np.reshape(values, -1) for values in each] + [f[self.stops - 1 + self.closing] for f in flags]
 

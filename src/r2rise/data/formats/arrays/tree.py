@@ -143,15 +143,5 @@ def _write_groups(
         for number, (name, piece) in enumerate(zip(new_names, pieces, strict=True)):
             source = group[names[piece.episode]]
             layout = Layout(flattened(source), "episode")
-            changed = _reward_summary(layout, piece) | (
-                {"id": number} if "total_steps" in attributes_of(source) else {}
-            )
+            changed = {"id": number} if "total_steps" in attributes_of(source) else {}  # Minari's
             _write_cut(writer, f"{prefix}{name}/", source, layout, [piece._replace(episode=0)], changed)
-
-
-def _reward_summary(layout: Layout, piece: Piece) -> dict[str, Any]:
-    """Minari's attributes of an episode."""
-    if "rewards" not in layout.arrays:
-        return {}
-    rewards = layout.arrays["rewards"][piece.start : piece.stop]
-    return {f"rewards_{name}": getattr(rewards, name)() for name in ("sum", "mean", "std", "min", "max")}

@@ -15,6 +15,9 @@ from r2rise.data.observations import Encoder, is_image
 from r2rise.data.recording import Recording
 from r2rise.errors import InputError
 
+# Anything longer, such as a depth map or a point cloud, is not part of the state unless it is listed.
+LONGEST_VECTOR = 2048
+
 
 @dataclasses.dataclass(frozen=True)
 class Pick:
@@ -22,6 +25,10 @@ class Pick:
 
     feature: str
     entries: slice | None = None
+
+    def shape_in(self, features: Mapping[str, Any]) -> tuple[int, ...]:
+        shape = features[self.feature].shape[1:]
+        return shape if self.entries is None else (len(range(math.prod(shape))[self.entries]),)
 
 
 # For each part of an encoder, the picks that are joined to make it.
@@ -38,6 +45,11 @@ class Features:
         self.observed = [name for name in numbers if name not in recording.extras]
 
     def pick(self, key: str) -> Pick:
+        if (found := self.find(key)) is None:
+            raise InputError(f"observation_keys: it has no {key!r}. Pick from {self.called(key) or list(self.arrays)}.")
+        return found
+
+    def find(self, key: str) -> Pick | None:
         """A feature by its name or the end of it, a slice of one, or an entry by its own name."""
         if len(found := self.called(key)) == 1:
             return Pick(found[0])
@@ -47,7 +59,7 @@ class Features:
         for feature, names in self.names.items():
             if feature in self.arrays and key in names:
                 return Pick(feature, slice(index := list(names).index(key), index + 1))
-        raise InputError(f"observation_keys: it has no {key!r}. Pick from {found or list(self.arrays)}.")
+        return None
 
     def called(self, key: str) -> list[str]:
         return (
@@ -56,22 +68,20 @@ class Features:
             else [name for name in self.arrays if re.search(f"[/.]{re.escape(key)}$|^_index_{re.escape(key)}$", name)]
         )
 
-    def shape(self, pick: Pick) -> tuple[int, ...]:
-        shape = self.arrays[pick.feature].shape[1:]
-        return shape if pick.entries is None else (len(range(math.prod(shape))[pick.entries]),)
+    def size(self, name: str) -> int:
+        return math.prod(self.arrays[name].shape[1:])
 
     def entry_names(self, pick: Pick) -> list[str] | None:
-        size = math.prod(self.arrays[pick.feature].shape[1:])
         names = list(self.names.get(pick.feature, ()))
-        return names[pick.entries or slice(None)] if len(names) == size else None
+        return names[pick.entries or slice(None)] if len(names) == self.size(pick.feature) else None
 
     def could_be(self, name: str, space: Any) -> bool:
         if name in self.cameras and is_image(space):
             return is_same_view(self.cameras[name].shape[1:], picture_shape(space))
-        return math.prod(self.shape(Pick(name))) == math.prod(space.shape)
+        return self.size(name) == math.prod(space.shape)
 
     def listing(self, names: Sequence[str] | None = None) -> str:
-        return ", ".join(f"{name} {self.shape(Pick(name))}" for name in names or self.observed or self.arrays)
+        return ", ".join(f"{name} {self.arrays[name].shape[1:]}" for name in names or self.observed or self.arrays)
 
 
 def picture_shape(space: Any) -> tuple[int, ...]:
@@ -86,8 +96,11 @@ def is_same_view(found: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
 
 def own_pairing(features: Features, settings: DataSettings) -> tuple[Encoder, Pairing]:
     """With no environment: the listed features, or else all vectors, or else all cameras."""
-    vectors = [name for name in features.observed if name not in features.cameras]
-    keys = settings.observation_keys or vectors or features.observed
+    vectors = [
+        name for name in features.observed if name not in features.cameras and features.size(name) <= LONGEST_VECTOR
+    ]
+    cameras = [name for name in features.observed if name in features.cameras]
+    keys = settings.observation_keys or vectors or cameras or features.observed
     if not keys:
         raise InputError(f"none of its observations are numbers or pictures: {features.listing()}.")
     pairing: Pairing = {key: [features.pick(key)] for key in keys}
@@ -97,7 +110,7 @@ def own_pairing(features: Features, settings: DataSettings) -> tuple[Encoder, Pa
             size = size or fitted(camera.shape, settings.image_size)
             parts.append((key, spaces.Box(0, 255, (*size, camera.shape[3]), np.uint8)))
         else:
-            parts.append((key, spaces.Box(-np.inf, np.inf, (math.prod(features.shape(pick)),))))
+            parts.append((key, spaces.Box(-np.inf, np.inf, (math.prod(pick.shape_in(features.arrays)),))))
     return Encoder(spaces.Dict(parts), None), pairing
 
 
@@ -112,16 +125,15 @@ def pairing_with(encoder: Encoder, env: str, features: Features, settings: DataS
         )
         raise InputError(f"observation_pairs: {env} gives no {sorted(unknown)}. {own}")
     if None in encoder.parts:
-        keys = (
-            settings.observation_keys
-            if len(features.arrays) > 1 or "[" in str(settings.observation_keys) or features.names
-            else None
-        )
+        keys = settings.observation_keys
+        # An export holds the listed parts already joined.
+        if keys and len(features.observed) == 1 and not any(map(features.find, keys)):
+            keys = None
         return encoder, {None: list(map(features.pick, keys or _only_fitting(features, encoder.raw_space, env)))}
     for key in map(str, encoder.parts):
         if key not in pairs and len(found := features.called(key)) == 1:
             pairs[key] = [Pick(found[0])]
-    if not pairs and len(encoder.parts) > 1:
+    if not pairs:
         joined = Encoder(encoder.space, None)
         if (pairing := _by_shape(joined.parts, {}, features)).keys() == joined.parts.keys():
             return joined, pairing

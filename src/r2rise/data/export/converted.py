@@ -1,78 +1,20 @@
-"""Curated demonstrations, in the source's own layout or another tool's. Each unbroken run of frames is an episode."""
+"""Exports in other tools' formats, of the observations and actions as learners saw them."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from r2rise.data.batches import IMAGE, STATE
 from r2rise.data.dataset import STORE, Dataset
-from r2rise.data.formats import imitation_arrow, minari_folder, npz, open_dataset
+from r2rise.data.formats import imitation_arrow, npz
 from r2rise.data.formats.arrays.cutting import Cut
-from r2rise.data.recording import Piece, Recording, cut_episodes, kept_pieces
+from r2rise.data.recording import Piece, cut_episodes
 from r2rise.data.store import Episode, read_store
 from r2rise.errors import DamagedCacheError, InputError
-from r2rise.files import atomic, write_json
 
 Pieces = Sequence[Piece]
-
-
-class Export(NamedTuple):
-    # The published name. `{suffix}` is the source's.
-    name: str
-    write: Callable[[Path, Dataset, Pieces], None]
-
-
-def published_name(kind: str, demos: Any) -> str:
-    return EXPORTS[kind].name.format(suffix=source_suffix(demos))
-
-
-def source_suffix(demos: Any) -> str:
-    """`demos` is None for recorded demonstrations."""
-    paths = [demos] if isinstance(demos, str | Path) else demos
-    if not (isinstance(paths, list | tuple) and paths and isinstance(paths[0], str | Path)):
-        return ".zarr" if demos is None else ".npz"
-    suffix = re.search(r"(\.zarr)?\.[a-zA-Z][a-zA-Z0-9]{0,7}$", name := Path(paths[0]).name)
-    return suffix[0] if suffix and len(paths) == 1 and name != minari_folder.EPISODES else ""
-
-
-def write_export(kind: str, path: Path, dataset: Dataset, keep: np.ndarray) -> None:
-    """`keep` has a flag for each frame. Episodes are written as they are read, so memory holds only one."""
-    if not np.any(keep):
-        raise InputError("no frame is kept, so there is nothing to export.")
-    with atomic(path) as draft:
-        EXPORTS[kind].write(draft, dataset, kept_pieces(dataset.episode_ends, keep))
-
-
-def kept_episodes(lengths: np.ndarray, pieces: Pieces) -> list[int]:
-    """The episodes of which at least half is kept."""
-    episodes, starts, stops = np.array(pieces, int).reshape(-1, 3).T
-    return np.flatnonzero(2 * np.bincount(episodes, stops - starts, len(lengths)) >= lengths).tolist()
-
-
-def write_mask(path: Path, lengths: np.ndarray, pieces: Pieces) -> None:
-    ends = np.cumsum(lengths)
-    keep = np.zeros(ends[-1], bool)
-    for episode, start, stop in pieces:
-        first = ends[episode] - lengths[episode]
-        keep[first + start : first + stop] = True
-    with path.open("wb") as stream:
-        np.savez_compressed(stream, keep=keep, episode_ends=ends)
-
-
-def write_episode_list(folder: Path, source: Recording, lengths: np.ndarray, pieces: Pieces) -> None:
-    episodes = kept_episodes(lengths, pieces)
-    write_json(folder / "episodes.json", episodes)
-    if source.write_with_list:
-        source.write_with_list(folder / "with_filter_key.hdf5", episodes)
-
-
-def _source(dataset: Dataset) -> Recording:
-    if dataset.source is None and "format" in dataset.facts:
-        raise InputError("the demonstrations have moved or changed since they were read. Run the same command again.")
-    return open_dataset(dataset.source or dataset.folder / STORE, dataset.facts["target"]["step_limit"])
 
 
 def _runs(dataset: Dataset, pieces: Pieces) -> Iterator[Episode]:
@@ -100,7 +42,7 @@ def _named_arrays(observations: np.ndarray, dataset: Dataset) -> dict[str, np.nd
     return {"obs": encoder.decode(observations)[None] if None in encoder.parts else observations}
 
 
-def _write_flat(path: Path, dataset: Dataset, pieces: Pieces) -> None:
+def write_flat(path: Path, dataset: Dataset, pieces: Pieces) -> None:
     firsts = dataset.episode_ends - dataset.episode_lengths
     runs = [np.arange(firsts[episode] + start, firsts[episode] + stop) for episode, start, stop in pieces]
     frames = np.concatenate(runs)
@@ -125,7 +67,7 @@ class _Observations:
         return _named_arrays(self.dataset.observations(frames), self.dataset)[self.name]
 
 
-def _write_imitation(folder: Path, dataset: Dataset, pieces: Pieces) -> None:
+def write_imitation(folder: Path, dataset: Dataset, pieces: Pieces) -> None:
     import pyarrow as pa
 
     if dataset.images and dataset.state is not None:
@@ -145,7 +87,7 @@ def _write_imitation(folder: Path, dataset: Dataset, pieces: Pieces) -> None:
     imitation_arrow.save(folder, map(row, _with_final_observations(_runs(dataset, pieces))))
 
 
-def _write_minari(folder: Path, dataset: Dataset, pieces: Pieces) -> None:
+def write_minari(folder: Path, dataset: Dataset, pieces: Pieces) -> None:
     import minari
     from gymnasium import spaces
     from minari.data_collector import EpisodeBuffer
@@ -172,36 +114,3 @@ def _write_minari(folder: Path, dataset: Dataset, pieces: Pieces) -> None:
     metadata = {"dataset_id": "r2rise/curated-v0", "minari_version": minari.__version__}
     storage.update_metadata(metadata | ({"env_spec": target.spec} if target.spec else {}))
     storage.update_episodes(map(buffer, _with_final_observations(_runs(dataset, pieces))))
-
-
-EXPORTS = {
-    "source": Export("curated-source{suffix}", lambda path, dataset, pieces: _source(dataset).write(path, pieces)),
-    "npz": Export("curated.npz", _write_flat),
-    "imitation": Export("curated-imitation", _write_imitation),
-    "minari": Export("curated-minari", _write_minari),
-    "mask": Export("curated-mask.npz", lambda path, dataset, pieces: write_mask(path, dataset.episode_lengths, pieces)),
-    "episodes": Export(
-        "curated-episodes",
-        lambda path, dataset, pieces: write_episode_list(path, _source(dataset), dataset.episode_lengths, pieces),
-    ),
-}
-
-
-def kept_runs(episodes: Any, keep: np.ndarray) -> Iterator[Episode]:
-    """Until the workflow calls write_export."""
-    episodes = list(episodes)
-    return cut_episodes(episodes, kept_pieces(np.cumsum([len(episode.actions) for episode in episodes]), keep))
-
-
-def write(kind: str, path: Path, runs: Any, frames: int, simulator: Any, task: Any) -> None:
-    """Until the workflow calls write_export."""
-    import tempfile
-
-    from r2rise.data.build import save_dataset
-    from r2rise.data.target import Target
-
-    with tempfile.TemporaryDirectory() as folder:
-        dataset = save_dataset(
-            runs, Path(folder), Target(simulator.encoder, simulator.action_space, spec=task.spec.to_json())
-        )
-        write_export(kind, path, dataset, np.ones(frames, bool))
