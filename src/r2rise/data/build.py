@@ -7,8 +7,10 @@ from typing import Any
 from r2rise import limits
 from r2rise.config.data import DataSettings
 from r2rise.data.conform import Conformed
+from r2rise.data.conform.pairing import Features, own_pairing
 from r2rise.data.dataset import STORE, Dataset, file_times, unpack
 from r2rise.data.formats import InMemory, locate, name_of, open_dataset
+from r2rise.data.recording import reading
 from r2rise.data.store import Episode, storing
 from r2rise.data.target import Target
 
@@ -31,6 +33,14 @@ def build_dataset(
     names = {"state_names": episodes.state_names, "action_names": episodes.action_names}
     _save(episodes, folder, episodes.target, {"fps": recording.fps} | names, facts)
     return Dataset(folder, source, settings.groups)
+
+
+def uses_images(demos: Any, settings: DataSettings) -> bool:
+    """Whether learners will see images, with no environment to say."""
+    source = locate(demos)
+    recording = open_dataset(source)
+    with reading(name_of(source)):
+        return own_pairing(Features(recording), settings)[0].images
 
 
 def save_dataset(

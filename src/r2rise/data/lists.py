@@ -21,8 +21,8 @@ class KeepList:
         self.from_audit = "keep" not in self.columns
         if "episode" not in self.columns or (self.from_audit and not {"flagged", "suspicion"} & set(self.columns)):
             raise InputError(
-                f"its columns are {', '.join(self.sheet.names)}. It needs episode, start, stop and keep, as curated.csv "
-                "has, or flagged in place of keep, as an audit's episodes.csv has."
+                f"its columns are {', '.join(self.sheet.names)}. It needs episode, start, stop and keep, as "
+                "curated.csv has, or flagged in place of keep, as an audit's episodes.csv has."
             )
         if ("start" in self.columns) != ("stop" in self.columns):
             raise InputError("it has only one of the columns start and stop. Give both, or neither for whole episodes.")

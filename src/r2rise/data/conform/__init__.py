@@ -1,6 +1,5 @@
 """Bringing a recording's episodes to a target's spaces, and refusing what does not fit them."""
 
-import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,11 +8,9 @@ from gymnasium import spaces
 
 from r2rise.config.data import DataSettings
 from r2rise.data.batches import split
-from r2rise.data.cameras import ArrayCamera, as_bytes, as_camera, channels_last
-from r2rise.data.conform.pairing import Features, Pick, is_same_view, own_pairing, pairing_with, picture_shape
+from r2rise.data.conform.pairing import Features, own_pairing, pairing_with
 from r2rise.data.conform.plausibility import Plausibility
 from r2rise.data.conform.values import as_actions, as_part, numbers
-from r2rise.data.observations import is_image
 from r2rise.data.recording import ACTION, Recording, reading
 from r2rise.data.store import Episode
 from r2rise.data.target import Target, space_of_actions

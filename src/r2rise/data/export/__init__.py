@@ -48,9 +48,10 @@ def _write_mask(path: Path, kept: Selection) -> None:
 
 
 def _write_episode_list(folder: Path, kept: Selection) -> None:
-    write_json(folder / "episodes.json", kept.episodes)
-    if write_with_list := kept.source().write_with_list:
-        write_with_list(folder / "with_filter_key.hdf5", kept.episodes)
+    source = kept.source()
+    write_json(folder / "episodes.json", own_numbers(source, kept.episodes))
+    if source.write_with_list:
+        source.write_with_list(folder / "with_filter_key.hdf5", kept.episodes)
 
 
 def _converted(write: Callable[[Path, Dataset, Sequence[Piece]], None]) -> Callable[[Path, Selection], None]:
@@ -84,6 +85,13 @@ def kept_episodes(lengths: np.ndarray, pieces: Sequence[Piece]) -> list[int]:
     """The episodes of which at least half is kept."""
     episodes, starts, stops = np.array(pieces, int).reshape(-1, 3).T
     return np.flatnonzero(2 * np.bincount(episodes, stops - starts, len(lengths)) >= lengths).tolist()
+
+
+def own_numbers(source: Recording, episodes: Sequence[int]) -> list[int]:
+    """What the source's own tools call these episodes: a LeRobot dataset's numbers may have gaps."""
+    if not source.format.startswith("LeRobot"):
+        return list(episodes)
+    return [int((source.episodes[episode].labels or {}).get("episode_index", episode)) for episode in episodes]
 
 
 def write_export(kind: str, path: Path, dataset: Dataset, keep: np.ndarray) -> None:
@@ -127,7 +135,9 @@ def export_list(demos: Any, listing: Path, out: Path, kind: str) -> str:
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error}.") from error
     if kind == "episodes":
-        return f"{out}: {len(kept.episodes):,} of {len(lengths):,} episodes: [{','.join(map(str, kept.episodes))}]"
+        listed = f"[{','.join(map(str, own_numbers(recording, kept.episodes)))}]"
+        listed = f"lerobot-train --dataset.episodes='{listed}'" if recording.format.startswith("LeRobot") else listed
+        return f"{out}: the list keeps {len(kept.episodes):,} of {len(lengths):,} episodes.\n{listed}"
     return f"{out}: the list keeps {keep.sum():,} of {len(keep):,} frames, in {len(kept.pieces):,} unbroken runs."
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from r2rise.data.formats import memory, several
+from r2rise.data.formats.lerobot import hub
 from r2rise.data.formats.memory import InMemory
 from r2rise.data.recording import Recording, reading
 from r2rise.errors import InputError
@@ -17,6 +18,7 @@ from r2rise.files import content_digest, value_digest
 
 # Each format's module, and what users know it as. The first to recognise a path reads it.
 FORMATS = {
+    "lerobot": "LeRobot",
     "own_store": "r2rise's own store",
     "zarr_group": "Zarr",
     "imitation_arrow": "an imitation Arrow folder",
@@ -34,7 +36,7 @@ def locate(demos: Any) -> list[Path] | InMemory:
         demos = [demos]
     if not (isinstance(demos, list | tuple) and demos and all(isinstance(one, str | os.PathLike) for one in demos)):
         return demos if isinstance(demos, InMemory) else InMemory(demos)
-    paths = [Path(one).expanduser() for one in demos]
+    paths = [hub.download(str(one)) if hub.is_id(one) else Path(one).expanduser() for one in demos]
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist.")
