@@ -71,7 +71,8 @@ def test_figure_2b_names_the_action_under_each_picture(tmp_path):
     frames, axes = table["start"][0] + np.arange(5), figure.axes[0]
     actions = np.array(["left", "stay", "right"])[dataset.actions[40 * table["episode"][0] + frames]]
     assert [label.get_text() for label in axes.get_xticklabels()] == list(map("{}: {}".format, frames, actions))
-    assert list(axes.images[0].get_array()[0, axes.get_xticks().astype(int), 0]) == list(4 * frames)
+    greys = axes.images[0].get_array()[0, axes.get_xticks().astype(int), 0]
+    assert list(greys) == pytest.approx(255 * np.sqrt(frames / frames.max()), abs=1)
 
 
 def test_the_group_figure_marks_the_accused(tmp_path):

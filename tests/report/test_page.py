@@ -286,10 +286,12 @@ def test_a_bare_study_says_what_was_not_done_and_draws_no_false_interval(visit, 
 
 def test_noise_is_faint_unexplained_and_left_whole(visit, study, tmp_path):
     (results,) = study_of(study.dataset, np.zeros(192, bool))
+    # An order that Why would explain, if it had signal.
+    results.findings["ranking"].arrays["order"] = -study.dataset.state[::SNIPPET, 0]
     page = visit(page_of(tmp_path, [results]))
     assert page.locator(".verdict h2").all_inner_texts() == ["No detectable signal", "Keep all the data"]
     assert page.locator(".pattern").count() == 0
-    assert np.ptp(timeline_colours(page, 0.3)[:, :3], axis=1).max() < 65
+    assert 20 < np.ptp(timeline_colours(page, 0.3)[:, :3], axis=1).max() < 65
     assert set(downloaded(page).values()) == {1}
 
 
@@ -324,11 +326,15 @@ def test_a_group_study_leads_with_its_groups_and_can_drop_one(visit, tmp_path):
 
 
 def test_a_study_from_logged_rollouts_claims_no_gain(visit, study, tmp_path):
-    page = visit(page_of(tmp_path, study_of(study.dataset, scorer="rollouts", masks=40, episodes=20)))
+    (results,) = study_of(study.dataset, scorer="rollouts", episodes=20)
+    page = visit(page_of(tmp_path, [results]))
     text = page.locator("main").inner_text()
     assert "scored against logged rollouts" in text
     assert "this page claims no gain" in text
     assert "curation.budget" not in text
+    part(page, "removeWorst").select_option("25")
+    order = results.findings["ranking"].arrays["order"]
+    assert list(downloaded(page).values()) == list(order > np.quantile(order, 0.25))
 
 
 def test_an_audit_gives_reasons_and_removes_nothing_unasked(visit, tmp_path):

@@ -25,6 +25,12 @@ export function connectAct(model, parts) {
   describe();
   parts.download.onclick = () => download(model);
   parts.reset.onclick = () => model.decide(model.all);
+  parts.removeWorst?.addEventListener("change", ({ target }) => {
+    const worst = model.all.filter((i) => model.stretches.rank[i] < Number(target.value));
+    model.decide(model.all, 1);
+    model.decide(worst, 0);
+    target.value = "";
+  });
   parts.removeFlagged?.addEventListener("click", () => {
     model.decide(
       model.all.filter((i) => model.stretches.reason[i]),

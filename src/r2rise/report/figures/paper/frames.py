@@ -46,6 +46,9 @@ def _draw_pictures(axes: Any, results: Results, snippet: int) -> None:
     steps = np.unique(np.linspace(0, snippets.lengths[snippet] - 1, PICTURES).round().astype(int))
     frames = snippets.first[snippet] + steps
     pictures = camera_pictures(dataset, frames)
+    if (pictures == pictures[..., :1]).all():
+        # On a grey game screen the ball is a dim speck.
+        pictures = (255 * np.sqrt(pictures / max(pictures.max(), 1))).astype(np.uint8)
     gutter = 1 + pictures.shape[2] // 40
     width = pictures.shape[2] + gutter
     axes.imshow(
