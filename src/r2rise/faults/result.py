@@ -1,11 +1,16 @@
 """What an audit hands back."""
 
 import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from r2rise.data.dataset import Dataset
+from r2rise.faults.save import write_files
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,6 +70,8 @@ class Audit:
             found = (fault.reason, fault.start, fault.stop) if flagged else ("", 0, 0)
             rows.append((episode, round(fault.suspicion, 4), int(flagged), *found))
         table = pd.DataFrame(rows, columns=["episode", "suspicion", "flagged", "reason", "start", "stop"])
+        if "episode_index" in self.dataset.labels:
+            table["episode_index"] = self.dataset.labels["episode_index"]
         return table.sort_values("suspicion", ascending=False, kind="stable", ignore_index=True)
 
     @property
@@ -73,3 +80,27 @@ class Audit:
         import pandas as pd
 
         return pd.DataFrame(self.flagged, columns=list(Fault._fields)).round({"suspicion": 4})
+
+    @property
+    def keep(self) -> "pd.DataFrame":
+        """Every frame, in stretches. A flagged one has `keep` 0, as in a study's curated.csv."""
+        import pandas as pd
+
+        rows = []
+        for episode, kept in enumerate(np.split(self.frame_suspicion < FLAG, self.dataset.episode_ends[:-1])):
+            edges = [0, *(np.flatnonzero(np.diff(kept)) + 1), len(kept)]
+            rows += [(episode, start, stop, int(kept[start])) for start, stop in pairwise(edges)]
+        return pd.DataFrame(rows, columns=["episode", "start", "stop", "keep"])
+
+    @property
+    def unflagged(self) -> list[int]:
+        """The episodes with no flag, by the dataset's own numbers where those have gaps."""
+        numbers = self.dataset.labels.get("episode_index", range(len(self.dataset.episode_ends)))
+        flagged = {fault.episode for fault in self.flagged}
+        return [int(number) for episode, number in enumerate(numbers) if episode not in flagged]
+
+    def save(self, folder: str | Path, others: Mapping[str, Callable[[Path], object]] | None = None) -> list[Path]:
+        """Write the tables, and any `others`. Returns where files that had been edited there were moved to."""
+        tables = {"episodes.csv": self.episodes, "stretches.csv": self.stretches, "keep.csv": self.keep}
+        writers = {name: functools.partial(table.to_csv, index=False) for name, table in tables.items()}
+        return write_files(Path(folder), {**writers, **(others or {})})

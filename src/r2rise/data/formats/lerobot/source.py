@@ -72,11 +72,8 @@ class Source:
 
         def flat(names: Any) -> list[Any]:
             if isinstance(names, dict):
-                names = (
-                    sorted(names, key=names.get)
-                    if all(isinstance(v, int) for v in names.values())
-                    else [*names.values()]
-                )  # type: ignore[arg-type]
+                places = all(isinstance(value, int) for value in names.values())
+                names = sorted(names, key=names.__getitem__) if places else list(names.values())
             return [name for part in names for name in flat(part)] if isinstance(names, list) else [names]
 
         names = flat(self.features.get(key, {}).get("names") or [])

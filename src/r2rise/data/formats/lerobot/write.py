@@ -88,7 +88,7 @@ def _new_file(path: Path) -> Path:
 def _write_rows(
     source: Source, folder: Path, pieces: Sequence[Piece], entries: list[dict[str, Any]]
 ) -> tuple[list[str], dict[str, Any], dict[str, stats.Stats]]:
-    """Write data/, a row group for each piece, and fill in the pieces' entries. Gives tasks, features and statistics."""
+    """Write data/, a row group for each piece, and fill in their entries. Gives tasks, features and statistics."""
     tasks: dict[str, int] = {}
     samples, total = defaultdict(list), sum(piece.stop - piece.start for piece in pieces)
     writer, schema, files, size, index = None, None, 0, 0, 0
