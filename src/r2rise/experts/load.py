@@ -12,7 +12,6 @@ from r2rise.errors import InputError
 from r2rise.experts.expert import Expert, bare_policy
 from r2rise.experts.record import Operator
 from r2rise.experts.saved_statistics import Statistics
-from r2rise.experts.sb3_zip import load_sb3_zip  # noqa: F401
 from r2rise.experts.train import architecture
 
 
@@ -25,10 +24,6 @@ def load_trained(path: Path, simulator: Simulator) -> Expert:
     if "observation/mean" not in arrays:
         return Expert(policy, lambda observations: observations)
     return Expert(policy, Statistics(arrays["observation/mean"], arrays["observation/var"]).apply)
-
-
-def as_operator(*loaded: object, greedy: bool) -> Operator:
-    return Expert._make(loaded)._replace(greedy=greedy)
 
 
 def load_callable(path: str, simulator: Simulator) -> Operator:
