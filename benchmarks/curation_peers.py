@@ -23,7 +23,7 @@ from r2rise.seeds import seed_for, stream
 Rankings = dict[str, np.ndarray]
 ROLLOUTS = 100
 # TRAK projects each layer's gradient to this many rows and columns. Damping is in units of the mean eigenvalue.
-PROJECTED, DAMPINGS = 24, (0.01, 1.0)
+PROJECTED, DAMPINGS = 24, (0.01, 1.0, 10.0)
 
 
 class Rollouts(NamedTuple):
