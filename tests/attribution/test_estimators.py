@@ -82,6 +82,16 @@ def test_returns_unrelated_to_the_masks_give_signal_in_at_most_5_percent_of_200_
     assert claims <= 10
 
 
+def test_without_agreement_the_masks_alone_order_the_snippets_and_seldom_claim_signal():
+    def found(seed, truth):
+        masks = halves(len(truth), 40, seed)
+        return fitted("covariance", (50, records(masks, masks @ truth + np.random.default_rng(seed).normal(size=40))))
+
+    truth = np.linspace(-1, 1, 200)
+    assert rank_correlation(found(0, truth).arrays["score"], truth) > 0.2
+    assert sum(found(seed, np.zeros(30)).facts["signal"] for seed in range(60)) <= 3
+
+
 def test_the_held_out_interval_covers_the_correlation_on_new_masks():
     covered = 0
     for seed in range(20):

@@ -96,7 +96,8 @@ def _in_return_units(
     Masks of one size cannot see a constant added to every score, so zero is the average of the rest.
     """
     by_agreement = prediction.scale * prediction.predicted
-    direct = regression.regress(masks, returns - by_agreement, standouts, noise)
+    alone = not by_agreement.any()
+    direct = regression.regress(masks, returns - by_agreement, standouts, alone=alone, episode_noise=noise)
     covariance = prediction.scale * fit.scores
     covariance -= np.delete(covariance, standouts).mean()
     shared = np.hypot(prediction.scale * fit.standard_errors, covariance * prediction.scale_error)
@@ -113,11 +114,13 @@ def _held_out(masks: MaskMatrix, returns: np.ndarray, by_agreement: np.ndarray) 
     predicted = by_agreement.copy()
     for fold in np.unique(fold_of):
         others, left = masks.select(fold_of != fold), (returns - by_agreement)[fold_of != fold]
-        score = regression.regress(others, left, regression.find_standouts(others, left)).score
+        score = regression.regress(
+            others, left, regression.find_standouts(others, left), alone=not by_agreement.any()
+        ).score
         predicted[fold_of == fold] += masks.select(fold_of == fold).sum_kept(score - score.mean())
-    return correlation_interval(
-        rank_correlation(masks.centre(predicted), masks.centre(returns)), masks.degrees_of_freedom + 1
-    )
+    correlation = rank_correlation(masks.centre(predicted), masks.centre(returns))
+    # Each pair of masks counts twice, once as each one's evidence for the other, which doubles the variance.
+    return correlation_interval(correlation, masks.degrees_of_freedom // 2)
 
 
 def _refit_without(standouts: np.ndarray, blocks: Blocks, masks: MaskMatrix, returns: np.ndarray) -> Holdout:

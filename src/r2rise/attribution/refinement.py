@@ -59,9 +59,9 @@ def _direction(good: Records, succeeded: np.ndarray) -> np.ndarray:
     returns, sharing = good.returns.copy(), np.flatnonzero(succeeded) // SHARING
     for block in np.unique(sharing):
         returns[sharing == block] -= returns[sharing == block].mean(axis=0)
-    fit = Fit(ESTIMATORS["covariance"], good.masks.shape[1])
-    # Where the policies' agreement says nothing, being kept is all that tells snippets apart.
-    fit.add(good.masks, returns, good.agreement if good.agreement.any() else good.masks.astype(np.float32))
+    # Where all policies agree alike, being kept is all that tells snippets apart.
+    fit = Fit(ESTIMATORS["covariance" if np.ptp(good.agreement, axis=0).any() else "banzhaf"], good.masks.shape[1])
+    fit.add(good.masks, returns, good.agreement)
     # Halfway to a t statistic: otherwise a few snippets take the whole step and most never move.
     return standardise(fit.sums / np.maximum(fit.feature_squares, 1e-30) ** 0.25)
 

@@ -16,6 +16,8 @@ MOST_STANDOUTS = 50
 PATIENCE = 12.0
 # Training noise always leaves some of the returns' variance unexplained.
 MOST_EXPLAINED = 0.9
+# Nor can it ever be shown that the masks explain less than this.
+LEAST_EXPLAINED = 0.05
 
 
 @dataclasses.dataclass
@@ -111,9 +113,14 @@ def standout_effects(masks: MaskMatrix, returns: np.ndarray, standouts: np.ndarr
     return Effects(solver @ centred, np.sqrt(solver**2 @ residual**2 * inflation))
 
 
-def regress(masks: MaskMatrix, returns: np.ndarray, standouts: np.ndarray, episode_noise: float = 0.0) -> Effects:
-    """Every snippet's effect, with the average of those that do not stand out as zero."""
-    score, error = _diffuse_effects(masks, returns, standouts, episode_noise)
+def regress(
+    masks: MaskMatrix, returns: np.ndarray, standouts: np.ndarray, *, alone: bool, episode_noise: float = 0.0
+) -> Effects:
+    """Every snippet's effect, with the average of those that do not stand out as zero.
+
+    A regression that stands `alone` gives its faintest scores too, since a weak order is worth more than ties.
+    """
+    score, error = _diffuse_effects(masks, returns, standouts, episode_noise, LEAST_EXPLAINED * alone)
     score -= np.delete(score, standouts).mean()
     score[standouts], stderr = 0, np.full(masks.snippets, error)
     stderr[standouts] = standout_effects(masks, returns, standouts).stderr
@@ -123,11 +130,11 @@ def regress(masks: MaskMatrix, returns: np.ndarray, standouts: np.ndarray, episo
 
 
 def _diffuse_effects(
-    masks: MaskMatrix, returns: np.ndarray, standouts: np.ndarray, episode_noise: float
+    masks: MaskMatrix, returns: np.ndarray, standouts: np.ndarray, episode_noise: float, least: float
 ) -> tuple[np.ndarray, float]:
     """Ridge regression, as strong as the masks demonstrably explain the returns; and the error of each of its scores.
 
-    The error allows for the largest share of the returns' variance that the masks could explain, even undetected.
+    The error allows for the most that the masks could explain, even undetected, and for the most noise.
     """
     basis = np.linalg.qr(masks.columns(standouts))[0]
 
@@ -143,13 +150,15 @@ def _diffuse_effects(
     # Masks that overlap more have more alike returns, as far as the masks explain them.
     excess = (masks.sum_over_masks(centred) ** 2).sum() / (centred**2 * spread).sum() - snippets
     explained, margin = excess / free, 2 * np.sqrt(2 * snippets) / free
-    surely = min(explained - margin**2 / explained, MOST_EXPLAINED) if explained > margin else 0.0
-    at_most = np.clip(min(max(explained, 0) + margin, 1 - episode_noise / variance), max(surely, 0.05), MOST_EXPLAINED)
+    surely = np.clip(explained - margin**2 / explained if explained > margin else 0, least, MOST_EXPLAINED)
+    at_most = np.clip(
+        min(max(explained, 0) + margin, 1 - episode_noise / variance), max(surely, LEAST_EXPLAINED), MOST_EXPLAINED
+    )
 
     prior = at_most * variance / (snippets * spread.mean())
-    error = prior
+    noise, error = (1 - max(surely - margin, 0)) * variance, prior
     for _ in range(20):  # each score's error is noise to the others, which makes a fixed point
-        error = 1 / (1 / prior + free * spread.mean() / ((1 - at_most) * variance + snippets * spread.mean() * error))
+        error = 1 / (1 / prior + free * spread.mean() / (noise + snippets * spread.mean() * error))
     if not surely:
         return np.zeros(masks.snippets), float(np.sqrt(prior))
     from scipy.sparse.linalg import LinearOperator, lsqr
