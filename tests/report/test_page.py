@@ -2,6 +2,8 @@
 
 import csv
 import shlex
+import subprocess
+import sys
 import types
 
 import numpy as np
@@ -152,7 +154,7 @@ def test_what_curation_removed_is_marked_and_the_colours_agree(visit, study):
     expect(part(page, "facts")).to_contain_text("removed by curation")
 
 
-def test_decisions_overrule_the_list_and_outlast_a_reload(visit, study):
+def test_decisions_outlast_a_reload_and_the_command_exports_them(visit, study, tmp_path):
     snippet = int(np.flatnonzero(~study.keep[8:])[0]) + 8
     page = visit(study.path, f"#episode={snippet // 8}&frame={snippet % 8 * SNIPPET}")
     page.get_by_role("group", name="Snippet").get_by_text("Keep").click()
@@ -167,6 +169,16 @@ def test_decisions_overrule_the_list_and_outlast_a_reload(visit, study):
     wanted[:8], wanted[snippet] = False, True
     rows = list(zip(*study.results.snippets.columns.values(), strict=True))
     assert downloaded(page) == dict(zip(rows, wanted, strict=True))
+
+    dataset = study.dataset
+    np.savez(tmp_path / "demos.npz", obs=dataset.state, actions=dataset.actions, episode_ends=dataset.episode_ends)
+    with page.expect_download() as download:
+        part(page, "download").click()
+    download.value.save_as(tmp_path / download.value.suggested_filename)
+    command = shlex.split(page.locator(".command").inner_text())
+    subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, check=True)
+    assert np.array_equal(np.load(tmp_path / "curated.npz")["actions"], dataset.actions[wanted.repeat(SNIPPET)])
+
     part(page, "reset").click()
     assert downloaded(page) == dict(zip(rows, study.keep, strict=True))
 

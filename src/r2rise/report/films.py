@@ -13,7 +13,7 @@ from r2rise.data.observations import Encoder
 
 # For a dataset that does not say how fast it was recorded.
 USUAL_FPS = 20.0
-PICTURES_A_SECOND, MOST_PICTURES, LONGEST_SIDE, MOST_CAMERAS = 12, 1200, 360, 3
+PICTURES_A_SECOND, MOST_PICTURES, LONGEST_SIDE, MOST_CAMERAS = 11, 1200, 360, 3
 # A picture this small is a game's screen, in which one pixel may be the ball.
 SMALL_PIXELS = 20_000
 
@@ -44,19 +44,19 @@ def encode(pictures: Iterable[np.ndarray], every: int, fps: float | None) -> Fil
     height, width = first.shape[:2]
     shrink = min(1, LONGEST_SIDE / np.sqrt(height * width))
     # The colour planes have half the resolution, so sides must be even.
-    size = [max(2, 2 * round(side * shrink / 2)) for side in (width, height)]
+    across, down = (max(2, 2 * round(side * shrink / 2)) for side in (width, height))
     quality = "18" if height * width <= SMALL_PIXELS else "27"
     with av.open(encoded, "w", format="mp4") as container:
         # The player seeks to each picture, which is quick with frequent key frames and none out of order.
         options = {"preset": "superfast", "crf": quality, "g": "30", "bf": "0", "threads": "1"}
         stream: Any = container.add_stream("libx264", rate, options)
-        stream.codec_context.width, stream.codec_context.height = size
+        stream.codec_context.width, stream.codec_context.height = across, down
         for picture in itertools.chain([first], pictures):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture, np.uint8), "rgb24")
-            container.mux(stream.encode(frame.reformat(*size, "yuv420p", interpolation="AREA")))
+            container.mux(stream.encode(frame.reformat(across, down, "yuv420p", interpolation="AREA")))
             count += 1
         container.mux(stream.encode())
-    return Film(encoded.getvalue(), every, rate, count * max(height * width, SMALL_PIXELS))
+    return Film(encoded.getvalue(), every, rate, count * height * width)
 
 
 def films_in(showcase: Finding | None, kind: str) -> dict[str, Film]:

@@ -53,8 +53,8 @@ def find_patterns(order: np.ndarray, conditions: list[Condition], clusters: np.n
     # Merging clusters keeps them independent, and bounds the work.
     cluster = clusters[compared] % MOST_CLUSTERS
     met = (condition.holds[compared] for condition in conditions)
-    evidence = np.array([np.bincount(cluster, (each - each.mean()) * outcome) for each in met]).T
-    evidence /= np.maximum(np.linalg.norm(evidence, axis=0), 1e-12)
+    evidence = np.array([np.bincount(cluster, (each - each.mean()) * outcome) for each in met], float).T
+    evidence = evidence / np.maximum(np.linalg.norm(evidence, axis=0), 1e-12)
     flips = stream("patterns").choice([-1.0, 1.0], (FLIPS, len(evidence)))
     threshold = np.quantile((flips @ evidence).max(axis=1), 1 - FALSE_ALARMS) + 1e-9
 

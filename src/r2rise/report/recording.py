@@ -10,8 +10,8 @@ from r2rise.errors import InputError
 from r2rise.report import films, traces
 from r2rise.report.packing import text_of
 
-# Decoding and encoding more than this takes longer than a reader would thank us for.
-CAMERA_PIXELS = 200_000_000
+# About half a minute of decoding, for two cameras of 640 x 480.
+CAMERA_PIXELS = 500_000_000
 # What an episode's entry takes beside its data.
 ENTRY_BYTES = 60
 

@@ -40,10 +40,8 @@ class StudyView:
     @property
     def notes(self) -> list[str]:
         """What a reader should know about the showcase."""
-        facts, stand_in = self.showcase.facts if self.showcase else {}, self.summary["stand_in"]
+        facts = self.showcase.facts if self.showcase else {}
         notes = list(facts.get("problems", []))
-        if stand_in and facts.get("policies"):
-            notes.append(f"The policies shown on this page are the stand-in's, {stand_in}.")
         if facts.get("diverged"):
             notes.append("Some episodes went differently when they were replayed, so their pictures are not shown.")
         return notes
@@ -66,7 +64,7 @@ class StudyView:
         if states is not None:
             conditions = list(state_conditions(states, [f"At the start, “{name}”" for name in names]))
             patterns = find_patterns(scores, conditions, np.arange(len(scores)))
-            telling = [pattern.condition.dimension for pattern in patterns]
+            telling = [each.condition.dimension for each in patterns if each.condition.dimension is not None]
             shown = list(dict.fromkeys(telling + np.flatnonzero(np.ptp(states, axis=0)).tolist()))[:START_DIMENSIONS]
         worst = [i for i in np.argsort(scores, kind="stable")[:WORST_STARTS] if scores[i] < scores.max()]
         return {

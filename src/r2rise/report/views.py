@@ -2,11 +2,13 @@
 
 import shlex
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from r2rise.data.dataset import Dataset
+from r2rise.data.export import source_suffix
 from r2rise.files import value_digest
 from r2rise.report.packing import pack_columns, rounded
 
@@ -27,14 +29,14 @@ def shades(values: np.ndarray) -> np.ndarray:
     return np.round(SHADES * np.nan_to_num(values).clip(-1, 1)) / SHADES
 
 
-def groups_of(dataset: Dataset) -> tuple[list[str] | None, np.ndarray | None]:
-    """The groups' names, and each episode's. Without `groups`, the first label that tells some episodes apart."""
-    labels = [texts for texts in dataset.labels.values() if 1 < len(set(texts.tolist())) < len(texts)]
-    texts = dataset.groups if dataset.groups is not None else next(iter(labels), None)
-    if texts is None:
-        return None, None
-    names, group = np.unique(texts, return_inverse=True)
-    return names.tolist(), group
+def groups_of(dataset: Dataset) -> tuple[dict[str, Any], np.ndarray | None]:
+    """What the groups are called, and each episode's. Without `groups`, the first label that tells episodes apart."""
+    labels = dataset.labels if dataset.groups is None else {"group": dataset.groups}
+    for label, texts in labels.items():
+        names, group = np.unique(texts, return_inverse=True)
+        if len(names) > 1 and (dataset.groups is not None or len(names) < len(texts)):
+            return {"groups": names.tolist(), "group_label": label[:1].upper() + label[1:20]}, group
+    return {"groups": None}, None
 
 
 def tables(dataset: Dataset, title: str, stretches: dict[str, Any], episodes: dict[str, Any]) -> dict[str, Any]:
@@ -51,5 +53,8 @@ def tables(dataset: Dataset, title: str, stretches: dict[str, Any], episodes: di
     }
 
 
-def export_command(source: str) -> str:
-    return shlex.join(["r2rise", "export", f"./{source}" if source.startswith("-") else source, LIST_NAME, "curated"])
+def export_command(source: str | Sequence[str]) -> str:
+    paths = [source] if isinstance(source, str) else list(source)
+    # A leading dash would be read as an option.
+    arguments = [f"./{path}" if path.startswith("-") else path for path in paths]
+    return shlex.join(["r2rise", "export", *arguments, LIST_NAME, f"curated{source_suffix(paths)}"])

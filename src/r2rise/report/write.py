@@ -33,9 +33,9 @@ HERE = Path(__file__).parent
 
 
 def write_report(
-    path: Path, name: str, results: Sequence[Results], config_text: str, sources: Mapping[str, str]
+    path: Path, name: str, results: Sequence[Results], config_text: str, sources: Mapping[str, str | Sequence[str]]
 ) -> None:
-    """`sources` has each environment's dataset, as the user would name it to `r2rise export`."""
+    """`sources` has each environment's dataset, or its several, as the user would name it to `r2rise export`."""
     envs = list(dict.fromkeys(each.env for each in results))
     studies = [StudyView(each) for each in results]
     data = [study.data() | {"recording": envs.index(study.results.env)} for study in studies]
@@ -46,7 +46,7 @@ def write_report(
         order = list(dict.fromkeys(itertools.chain(*zip(*(study.episode_order for study in own), strict=True))))
         replays = {int(e): film for study in own for e, film in films_in(study.showcase, "episode").items()}
         recording, predicted = gather(dataset, order, [study.predictions for study in own], replays, budget)
-        recordings.append(recording | {"groups": views.groups_of(dataset)[0]})
+        recordings.append(recording | views.groups_of(dataset)[0])
         for study, by_episode in zip(own, predicted, strict=True):
             data[studies.index(study)]["predicted"] = by_episode
     commands = {env: views.export_command(source) for env, source in sources.items()}
@@ -63,7 +63,7 @@ def write_audit_report(path: Path, audit: Audit, source: str | None = None) -> N
     recording, (predicted,) = gather(dataset, [fault.episode for fault in worst], [predictions], {}, budget)
     data = {
         "views": [view | {"recording": 0, "predicted": predicted}],
-        "recordings": [recording | {"groups": views.groups_of(dataset)[0]}],
+        "recordings": [recording | views.groups_of(dataset)[0]],
     }
     command = views.export_command(source or "DATASET")
     context = {"audit": audit, "kinds": audit_view.kinds(audit), "caveat": CAVEAT, "command": command}

@@ -65,7 +65,7 @@ export function episodeColumns(model) {
     numeric("Suspicion", episodes.suspicion),
     numeric("Return", episodes.return, { kind: "wide" }),
     recording.groups && {
-      label: "Group",
+      label: recording.group_label,
       kind: "text wide",
       value: group,
       cell: (row) => element("span", { title: group(row) }, group(row)),

@@ -12,7 +12,7 @@ export class Verdicts {
     const scopes = [
       [model.view.stretch_label, () => [this.stretch]],
       ["Episode", () => model.stretchesOf(this.episode)],
-      model.recording.groups && ["Group", () => this.#group()],
+      model.recording.groups && [model.recording.group_label, () => this.#group()],
     ];
     this.scopes = scopes.filter(Boolean).map(([label, stretches]) => {
       const button = (verb, keep) => element("button", { onclick: () => model.decide(stretches(), keep) }, verb);

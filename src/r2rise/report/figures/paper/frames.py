@@ -51,9 +51,8 @@ def _draw_pictures(axes: Any, results: Results, snippet: int) -> None:
         pictures = (255 * np.sqrt(pictures / max(pictures.max(), 1))).astype(np.uint8)
     gutter = 1 + pictures.shape[2] // 40
     width = pictures.shape[2] + gutter
-    axes.imshow(
-        np.hstack(np.pad(pictures, [(0, 0), (0, 0), (0, gutter), (0, 0)], constant_values=255)), interpolation="none"
-    )
+    strip = np.hstack(list(np.pad(pictures, [(0, 0), (0, 0), (0, gutter), (0, 0)], constant_values=255)))
+    axes.imshow(strip, interpolation="none")
     names = traces.choices(dataset)
     taken = [
         names[a] if names else ", ".join(f"{v:.2g}" for v in a[:3]) + "…" * (len(a) > 3)
