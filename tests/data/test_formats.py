@@ -8,17 +8,16 @@ import minari
 import numpy as np
 import pytest
 import zarr
+from data_files import stored_episodes
 from helpers import REACH, ROOT, SAMPLES, flat_arrays, needs_samples, play, records, towards_zero
 from imitation.data import serialize, types
 
 from r2rise import archive
 from r2rise.attribution.records import read_shard
-from r2rise.data.conform import conform
 from r2rise.data.dataset import Dataset, unpack
-from r2rise.data.formats import open_dataset
 from r2rise.data.inspect import describe
 from r2rise.data.store import Episode, read_store, write_store
-from r2rise.environments import Task, make_simulator
+from r2rise.environments import Task
 from r2rise.errors import InputError
 
 LENGTHS = [20, 1, 7, 2, 3, 4, 5, 6, 8, 9, 10, 11]
@@ -37,7 +36,7 @@ def with_final(episode):
 
 
 def read(path, task, action_scale=None):
-    return list(conform(open_dataset(path), make_simulator(task), task, action_scale))
+    return stored_episodes(path, task, action_scale=action_scale)
 
 
 def save(path, arrays):

@@ -69,7 +69,7 @@ def labels_from_csv(path: Path, episodes: int) -> np.ndarray:
 
 
 def _from_list(names: Sequence[str], labels: Labels, episodes: int) -> np.ndarray:
-    if set(names) <= set(_masks(labels)):
+    if len(set(names) & set(_masks(labels))) == len(names):
         return _from_masks(names, labels)
     files = list(dict.fromkeys(labels.get(FILE_LABEL, ())))
     if len(names) == len(files):

@@ -25,6 +25,7 @@ class Sheet:
     def __init__(self, path: Path) -> None:
         import pandas as pd
 
+        self.decimal_commas = False
         limits.require_within("bytes of CSV", path.stat().st_size, limits.SHEET_BYTES, "Save it as parquet.")
         try:
             with path.open(encoding="utf-8-sig") as stream:
@@ -92,8 +93,16 @@ class Sheet:
         kept = self.cells.iloc[rows].copy()
         for name, values in changed.items():
             in_words = self.cells[name].str.lower().isin(["true", "false"]).all()
-            kept[name] = values.astype(bool) if in_words else values
+            differs = (values != self.values(name)[rows]).reshape(len(rows), -1)[:, 0]
+            new = values.reshape(len(rows), -1)[differs, 0]
+            kept.loc[differs, name] = [self._text(bool(value) if in_words else value) for value in new.tolist()]
         kept.to_csv(path, sep=self.delimiter, index=False)
+
+    def _text(self, value: Any) -> str:
+        if not isinstance(value, float):
+            return str(value)
+        text = "" if np.isnan(value) else f"{value:.12g}"
+        return text.replace(".", ",") if self.decimal_commas else text
 
     def _number(self, name: str, row: int, cell: str) -> float:
         try:
@@ -110,7 +119,10 @@ class Sheet:
                 f"line {commas.index[0]}: {name} is {commas.iloc[0]!r}, whose comma could mark decimals or thousands. "
                 "Save numbers with a decimal point and no separator."
             )
-        return column if column.str.contains(".", regex=False).any() else column.str.replace(",", ".")
+        if not len(commas) or column.str.contains(".", regex=False).any():
+            return column
+        self.decimal_commas = True
+        return column.str.replace(",", ".")
 
     def _vectors(self, name: str) -> np.ndarray:
         entries = [re.findall(r"[^\s,;\[\]()]+", cell) for cell in self.cells[name]]

@@ -119,10 +119,3 @@ class Conformed:
             f"its observations have shape {', '.join(shapes)}, but {self.env} gives {space.shape}"
             f"{'' if key is None else f' as {key!r}'}. Check `env` and observation_keys."
         )
-
-
-def conform(recording: Recording, simulator: Any, task: Any, action_scale: Any) -> Iterator[Episode]:
-    """Until the workflow calls build_dataset."""
-    settings = DataSettings(action_scale=action_scale, observation_keys=task.observation_keys)
-    target = Target(simulator.encoder, simulator.action_space, task.id, hidden_rows=task.indicator_rows)
-    return iter(Conformed(recording, "demos", settings, target))

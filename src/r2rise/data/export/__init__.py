@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +13,7 @@ from r2rise.data.dataset import STORE, Dataset
 from r2rise.data.export import converted
 from r2rise.data.formats import locate, minari_folder, name_of, open_dataset
 from r2rise.data.lists import KeepList
-from r2rise.data.recording import Piece, Recording, cut_episodes, kept_pieces, reading
-from r2rise.data.store import Episode
+from r2rise.data.recording import Piece, Recording, kept_pieces, reading
 from r2rise.errors import InputError
 from r2rise.files import atomic, write_json
 
@@ -161,23 +160,3 @@ def _write(kind: str, path: Path, kept: Selection) -> None:
         raise InputError("no frame is kept, so there is nothing to export.")
     with atomic(path) as draft:
         EXPORTS[kind].write(draft, kept)
-
-
-def kept_runs(episodes: Any, keep: np.ndarray) -> Iterator[Episode]:
-    """Until the workflow calls write_export."""
-    episodes = list(episodes)
-    return cut_episodes(episodes, kept_pieces(np.cumsum([len(episode.actions) for episode in episodes]), keep))
-
-
-def write(kind: str, path: Path, runs: Any, frames: int, simulator: Any, task: Any) -> None:
-    """Until the workflow calls write_export."""
-    import tempfile
-
-    from r2rise.data.build import save_dataset
-    from r2rise.data.target import Target
-
-    with tempfile.TemporaryDirectory() as folder:
-        dataset = save_dataset(
-            runs, Path(folder), Target(simulator.encoder, simulator.action_space, spec=task.spec.to_json())
-        )
-        write_export(kind, path, dataset, np.ones(frames, bool))

@@ -30,6 +30,8 @@ class InMemory:
         episodes = list(demos) if fields is None else _ragged_episodes(fields)
         if episodes is None:
             self.tree = _tree(fields)
+        elif episodes and _is_one_step(episodes[0]):
+            self.tree = _tree(episodes)
         else:
             self.tree = {f"episode_{i}": _episode(episode, i) for i, episode in enumerate(episodes)}
 
@@ -71,6 +73,14 @@ def _ragged_episodes(fields: dict[str, Any]) -> list[Any] | None:
     if len({len(each) if hasattr(each, "__len__") and np.ndim(each) else None for each in actions}) < 2:  # type: ignore[union-attr]
         return None
     return [dict(zip(fields, values, strict=True)) for values in zip(*fields.values(), strict=True)]
+
+
+def _is_one_step(item: Any) -> bool:
+    values = {role_of(str(name)): value for name, value in item.items()} if isinstance(item, Mapping) else {}
+    if (action := _tree(values.get(Role.ACTION))) is None or isinstance(action, dict):
+        return False
+    flagged = any(np.ndim(values[role]) == 0 for role in (Role.DONE, Role.TIMEOUT) if role in values)
+    return action.ndim == 0 or (action.ndim == 1 and action.dtype.kind == "f" and flagged)
 
 
 def _episode(episode: Any, number: int) -> dict[str, Any]:

@@ -44,7 +44,10 @@ def read(path: Path, step_limit: int | None = None, span: str = "dataset") -> Re
 
     def write(out: Path, pieces: Sequence[Piece]) -> None:
         markers = Markers(layout, pieces)
-        write_rows(out, markers.rows, markers.changed())
+        changed = markers.changed()
+        for vector in set(changed) & set(names):
+            changed |= dict(zip(names[vector], changed.pop(vector).T, strict=True))
+        write_rows(out, markers.rows, changed)
 
     episodes = Lazy(len(layout), layout.episode)
     return Recording("parquet" if parquet else "CSV", episodes, write, None, names, extras(layout))
@@ -67,7 +70,8 @@ def grouped(columns: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[
     if unnamed and not {"obs", "state"} & set(names) and not {Role.OBSERVATION, Role.STATE} & roles:
         names["obs"] = unnamed
     for vector, entries in names.items():
-        arrays[vector] = np.column_stack([arrays.pop(name) for name in entries])
+        # A column with a name of its own stays too: it may be a label, or be listed in observation_keys.
+        arrays[vector] = np.column_stack([arrays[name] if name in unnamed else arrays.pop(name) for name in entries])
     return arrays, names
 
 
@@ -97,7 +101,9 @@ def _parquet(path: Path) -> tuple[dict[str, Any], Write]:
                 start, stop = np.searchsorted(rows, [first, first + len(batch)])
                 kept, first = batch.take(rows[start:stop] - first), first + len(batch)
                 columns = [
-                    pa.array(changed[field.name][start:stop]).cast(field.type) if field.name in changed else column
+                    pa.array(changed[field.name][start:stop].tolist()).cast(field.type)
+                    if field.name in changed
+                    else column
                     for field, column in zip(kept.schema, kept.columns, strict=True)
                 ]
                 writer.write_batch(pa.record_batch(columns, schema=kept.schema))

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from r2rise.data.formats.arrays.boundaries import is_column
 from r2rise.data.formats.arrays.layout import Layout
 from r2rise.data.formats.arrays.markers import Markers
 from r2rise.data.formats.arrays.names import Role
@@ -55,7 +54,7 @@ def cut(layout: Layout, pieces: Sequence[Piece]) -> dict[str, Cut | np.ndarray |
             arrays[name] = None
     for name, values in Markers(layout, pieces).changed().items():
         like = layout.arrays[name]
-        each_row = is_column(like, layout.rows)
+        each_row = like.shape[:1] == (layout.rows,)
         arrays[name] = values.reshape(arrays[name].shape if each_row else (-1, *like.shape[1:]) if like.shape else ())
     if layout.steps and not stacked and not {Role.START, Role.LENGTH, Role.CLOSING} & set(layout.roles.values()):
         arrays["episode_starts"] = np.concatenate([np.arange(piece.stop - piece.start) == 0 for piece in pieces])

@@ -30,6 +30,10 @@ class Markers:
                 new[name] = self._per_row(role, array[:].reshape(-1))
             elif name not in new and (is_column(array, array.shape[0]) if array.shape else len(self.ends) == 1):
                 new[name] = self._per_episode(role, name)
+        if self.layout.closing and not self.layout.named(Role.CLOSING):
+            # Nothing but its blank action marks the row of a final observation.
+            actions = new[self.layout.action_paths[0]] = self.layout.arrays[self.layout.action_paths[0]][:][self.rows]
+            actions[self.ends - 1] = np.nan
         kinds = {name: self.layout.arrays[name].dtype for name in new}
         return {
             name: values.astype(kinds[name].kind if kinds[name].kind in "SU" else kinds[name])

@@ -52,10 +52,12 @@ def _require_no_hidden_layout(arrays: Mapping[str, Any], values: np.ndarray, ste
     padded = (tails[:, 0] == tails[:, 1]).all(axis=1) & (ended | ~tails.any(axis=(1, 2)))
     if padded.any():
         raise InputError(f"episode {padded.argmax()} seems to be padded. Add `lengths`, with each episode's frames.")
-    if len(values) > 1:
+    if len(values) > steps:
         across, along = (np.abs(np.diff(values, axis=axis)).mean(axis=(0, 1)) for axis in (0, 1))
-        if (across < 0.7 * along).any() and not (along < 0.7 * across).any():
+        ratios = (across / np.maximum(along, 1e-30))[(across > 0) & (along > 0)]
+        if len(ratios) and ratios.min() < min(0.5, 1 / ratios.max()):
             raise InputError(
                 f"its observations, of shape {values.shape}, change less along the first axis than the second, "
-                "so they seem to be (steps, episodes, ...). Swap those axes in every array: array.swapaxes(0, 1)."
+                "so they seem to be (steps, episodes, ...). Swap those axes in every array: array.swapaxes(0, 1). "
+                "If they are right as they are, add `lengths`, with each episode's frames."
             )
