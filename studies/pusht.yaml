@@ -22,3 +22,12 @@ bc:
   batch_size: 128
   lr: 0.008
   warmup: 20
+
+# Most of a score is the luck of the start, and an episode costs a hundredth of a training run.
+episodes: 60
+masks: 100
+# Most human data is worth keeping, so the search starts with 60% of it.
+levels: [40]
+curation: {budget: 640}
+curves: {shares: [30, 50, 70, 90]}
+max_retrains: 800

@@ -1,9 +1,9 @@
-"""Small statistics, without the half second that importing scipy.stats would add to every job."""
+"""Intervals and their wording. SciPy loads a submodule at its first use, which keeps it out of start-up."""
 
 from typing import TypedDict
 
 import numpy as np
-from scipy.special import fdtri, ndtri, stdtrit
+import scipy
 
 
 class Interval(TypedDict):
@@ -15,9 +15,12 @@ class Interval(TypedDict):
 
 
 def ranks(values: np.ndarray) -> np.ndarray:
-    """From 1, with ties sharing their mean rank."""
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - (counts - 1) / 2)[which]
+    """Along the first axis, from 1, with ties sharing their mean rank."""
+    return scipy.stats.rankdata(values, axis=0)
+
+
+def t_quantile(share: float, degrees_of_freedom: int) -> float:
+    return float(scipy.special.stdtrit(degrees_of_freedom, share))
 
 
 def standardise(values: np.ndarray) -> np.ndarray:
@@ -27,7 +30,7 @@ def standardise(values: np.ndarray) -> np.ndarray:
 
 
 def normal_scores(values: np.ndarray) -> np.ndarray:
-    return standardise(ndtri((ranks(values) - 0.5) / len(values)))
+    return standardise(scipy.special.ndtri((ranks(values) - 0.5) / len(values)))
 
 
 def rank_correlation(a: np.ndarray, b: np.ndarray) -> float:
@@ -39,21 +42,22 @@ def mean_interval(values: np.ndarray, looks: int = 1) -> Interval:
     values = values[~np.isnan(values)]
     if len(values) < 2:
         return {"mean": float(values[0]) if len(values) else None, "low": None, "high": None}
-    mean, half = values.mean(), stdtrit(len(values) - 1, 1 - 0.025 / looks) * values.std(ddof=1) / np.sqrt(len(values))
+    mean, error = values.mean(), values.std(ddof=1) / np.sqrt(len(values))
+    half = t_quantile(1 - 0.025 / looks, len(values) - 1) * error
     return {"mean": float(mean), "low": float(mean - half), "high": float(mean + half)}
 
 
 def correlation_interval(correlation: float, pairs: int) -> Interval:
     """Fisher's interval."""
     low, high = np.tanh(
-        np.arctanh(np.clip(correlation, -0.999, 0.999)) + ndtri([0.025, 0.975]) / max(pairs - 3, 1) ** 0.5
+        np.arctanh(np.clip(correlation, -0.999, 0.999)) + scipy.special.ndtri([0.025, 0.975]) / max(pairs - 3, 1) ** 0.5
     )
     return {"mean": correlation, "low": float(low), "high": max(float(high), correlation)}
 
 
 def detectable_gain(pairs: int, looks: int = 1) -> float:
     """The difference that `mean_interval` shows four times in five, in standard deviations of one of a pair."""
-    return float((stdtrit(pairs - 1, 1 - 0.025 / looks) + stdtrit(pairs - 1, 0.8)) * np.sqrt(2 / pairs))
+    return float((t_quantile(1 - 0.025 / looks, pairs - 1) + t_quantile(0.8, pairs - 1)) * np.sqrt(2 / pairs))
 
 
 def spread_ratio(a: np.ndarray, b: np.ndarray) -> Interval:
@@ -62,7 +66,7 @@ def spread_ratio(a: np.ndarray, b: np.ndarray) -> Interval:
     if min(len(a), len(b)) < 2 or not np.ptp(b):
         return {"mean": None, "low": None, "high": None}
     ratio = a.std(ddof=1) / b.std(ddof=1)
-    low, high = ratio / np.sqrt(fdtri(len(a) - 1, len(b) - 1, [0.975, 0.025]))
+    low, high = ratio / np.sqrt(scipy.stats.f.ppf([0.975, 0.025], len(a) - 1, len(b) - 1))
     return {"mean": float(ratio), "low": float(low), "high": float(high)}
 
 

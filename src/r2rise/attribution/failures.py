@@ -4,7 +4,7 @@ import collections
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtrc
+import scipy
 
 from r2rise.attribution.records import Records
 from r2rise.errors import InputError
@@ -25,7 +25,7 @@ class Failures:
 
     def facts(self) -> dict[str, Any]:
         count = self.reasons.total()
-        chance = bdtrc(self.kept - 1, count, self.expected / count) if count else np.ones(len(self.kept))
+        chance = scipy.special.bdtrc(self.kept - 1, count, self.expected / count) if count else np.ones(len(self.kept))
         suspects = np.flatnonzero(chance < 0.01 / len(self.kept))
         return {"count": count, "reasons": dict(self.reasons.most_common(5)), "suspect_snippets": suspects.tolist()}
 

@@ -5,7 +5,6 @@ removing it helps, and helps more than removing as many episodes drawn from all 
 """
 
 import numpy as np
-from scipy.special import stdtrit
 
 from r2rise.attribution.failures import Failures
 from r2rise.attribution.masks import seeded_trial
@@ -15,7 +14,7 @@ from r2rise.attribution.steps import Batch, Evidence, Finding, Reduction, Trials
 from r2rise.attribution.tables import with_tables
 from r2rise.errors import InputError
 from r2rise.seeds import stream
-from r2rise.stats import Interval, describe
+from r2rise.stats import Interval, describe, t_quantile
 
 # Random removals in each repeat.
 CONTROLS = 2
@@ -71,8 +70,8 @@ def group_effects(scores: np.ndarray) -> tuple[np.ndarray, float, int, np.ndarra
     varied = controls - own.mean(axis=1, keepdims=True)
     sampling = max(varied.var(ddof=1) - noise, 0)
     usual = np.sqrt(sampling + (sampling + noise) / controls.size + noise / repeats)
-    beyond_chance = own[:, 1:].mean(axis=0) - controls.mean() > stdtrit(controls.size - 1, chance) * usual
-    return effects, float(error), free, (effects < -stdtrit(free, chance) * error) & beyond_chance
+    beyond_chance = own[:, 1:].mean(axis=0) - controls.mean() > t_quantile(chance, controls.size - 1) * usual
+    return effects, float(error), free, (effects < -t_quantile(chance, free) * error) & beyond_chance
 
 
 def groups_finding(evidence: Evidence, *, batch: Batch) -> Finding:
@@ -85,7 +84,7 @@ def groups_finding(evidence: Evidence, *, batch: Batch) -> Finding:
     if len(scores) < 2:
         raise failures.error()
     effects, error, free, accused = group_effects(scores)
-    half = float(stdtrit(free, 0.975) * error)
+    half = t_quantile(0.975, free) * error
     intervals = [Interval(mean=effect, low=effect - half, high=effect + half) for effect in effects.tolist()]
     rows = [
         {"group": names[g], "episodes": int((group == g).sum()), "effect": effects[g]}

@@ -3,8 +3,7 @@
 import dataclasses
 
 import numpy as np
-from scipy.linalg.blas import sgemm
-from scipy.special import log_ndtr, ndtri
+import scipy
 
 from r2rise.attribution.estimators import Fit
 from r2rise.seeds import stream
@@ -59,7 +58,9 @@ class Holdout:
                 # Centre the other folds' weights afresh: their mean would give away the held-out returns.
                 shifts[:, fold], sums[fold] = held.sum(axis=1) / max(len(masks) - len(own), 1), own.sum(axis=0)
             # held_out[fold] += weights @ own, without a temporary as large as the sum.
-            sgemm(1, own.T, (held + shifts[:, fold, None]).T, beta=1, c=self.held_out[fold].T, overwrite_c=True)
+            scipy.linalg.blas.sgemm(
+                1, own.T, (held + shifts[:, fold, None]).T, beta=1, c=self.held_out[fold].T, overwrite_c=True
+            )
         self.recentring += shifts @ sums
         self.blocks.append((np.packbits(masks, axis=1), returns.mean(axis=1)[orders].T))
 
@@ -76,19 +77,19 @@ class Holdout:
             for fold in range(FOLDS):
                 predicted[fold::FOLDS] = masks[fold::FOLDS].astype(np.float32) @ maps[fold].T
             real.append(predicted[:, 0])
-            pairs = (standardise(np.apply_along_axis(ranks, 0, values)) for values in (predicted, returns))
+            pairs = (standardise(ranks(values)) for values in (predicted, returns))
             correlations += np.prod(list(pairs), axis=0).sum(axis=0) / self.fit.retrains
             return_squares += len(masks) * returns[:, 0].var()
             predicted_squares += len(masks) * predicted[:, 0].var()
 
         fisher = np.arctanh(correlations.clip(-0.999, 0.999))
         error = max(fisher[1:].std(ddof=1), 1 / np.sqrt(max(self.fit.retrains - len(self.blocks) - 2, 1)))
-        low, high = np.tanh(fisher[0] + ndtri([0.025, 0.975]) * error)
+        low, high = np.tanh(fisher[0] + scipy.special.ndtri([0.025, 0.975]) * error)
         if self.fit.retrains - len(self.blocks) + 1 < FEWEST_MASKS:
             low, high = -1, 1
         # Theory fixes the map's sign, so the scale uses the mean of the correlations that are not negative.
         z = fisher[0] / error
-        positive = fisher[0] + error * np.exp(-(z**2) / 2 - log_ndtr(z)) / np.sqrt(2 * np.pi)
+        positive = fisher[0] + error * np.exp(-(z**2) / 2 - scipy.special.log_ndtr(z)) / np.sqrt(2 * np.pi)
         scale = np.tanh(positive) * np.sqrt(return_squares / predicted_squares) if predicted_squares else 0.0
         correlation, scale_error = float(correlations[0]), float(error / positive)
         return Prediction(correlation, float(low), float(high), float(scale), scale_error, np.concatenate(real))

@@ -7,7 +7,7 @@ drawn from those logits, and each round's own map moves them a little. The study
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from r2rise.attribution.estimators import ESTIMATORS, Fit
 from r2rise.attribution.masks import episode_seeds
@@ -29,7 +29,7 @@ def logits_after(found: Finding, rounds: Sequence[Records]) -> np.ndarray:
     score, standouts = found.arrays["score"].copy(), found.facts["standouts"]
     settled = SETTLED * np.sign(score[standouts] - np.median(score))
     score[standouts] = np.median(score)
-    start = np.full(len(score), logit(found.arrays["kept_share"].mean()))
+    start = np.full(len(score), scipy.special.logit(found.arrays["kept_share"].mean()))
     # Tempered, like a round's direction, so that a few snippets do not take the whole step.
     direction = standardise(np.sign(score) * np.abs(score) ** 0.6)
     step, reference = STEP, None
@@ -49,7 +49,7 @@ def round_trials(evidence: Evidence, *, found: Reduction, rounds: Sequence[Batch
     name = ("search", seed, len(rounds))
 
     def trial(i: int) -> Trial:
-        mask = stream("mask", *name, i).random(len(logits)) < expit(logits)
+        mask = stream("mask", *name, i).random(len(logits)) < scipy.special.expit(logits)
         return Trial(mask, (*name, i), episode_seeds((*name, i // SHARING), episodes))
 
     return trial

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 # A bound on the chance that some snippet stands out by luck. It is loose: that happens in about 1 map of 100.
 FALSE_STANDOUT = 0.1
@@ -161,13 +162,11 @@ def _diffuse_effects(
         error = 1 / (1 / prior + free * spread.mean() / (noise + snippets * spread.mean() * error))
     if not surely:
         return np.zeros(masks.snippets), float(np.sqrt(prior))
-    from scipy.sparse.linalg import LinearOperator, lsqr
-
-    matrix = LinearOperator(
+    matrix = scipy.sparse.linalg.LinearOperator(
         (len(masks), masks.snippets),
         lambda scores: rest(masks.sum_kept(scores)),
         lambda values: masks.sum_over_masks(rest(values)),
         dtype=float,
     )
     damping = np.sqrt(snippets * spread.mean() * (1 - surely) / surely)
-    return lsqr(matrix, centred, damp=damping, atol=1e-3, btol=1e-3)[0], float(np.sqrt(error))
+    return scipy.sparse.linalg.lsqr(matrix, centred, damp=damping, atol=1e-3, btol=1e-3)[0], float(np.sqrt(error))
