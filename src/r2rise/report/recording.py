@@ -98,5 +98,5 @@ def _left_out(dataset: Dataset, traced: int, filmed: int, problems: list[str]) -
     if problems:
         notes.append(f"Some pictures could not be read: {problems[0]}")
     elif not filmed:
-        notes.append("There are no pictures: the dataset has no camera, and its episodes could not be replayed.")
+        notes.append("There are no pictures: no camera was read, and no episode could be replayed.")
     return " ".join(notes)
