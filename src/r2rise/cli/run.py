@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from r2rise.errors import InputError
-from r2rise.pipeline.layout import RESULTS, STUDY_FILE, project_folder
+from r2rise.pipeline.layout import RESULTS, STUDY_FILE, WARM_ADDRESS, project_folder
 
 if TYPE_CHECKING:
     from r2rise.pipeline.study import Study
@@ -66,34 +66,39 @@ def study_of(options: argparse.Namespace) -> Iterator["Study"]:
 
 
 def run(options: argparse.Namespace) -> None:
-    from r2rise.pipeline.jobs.warm import warm_process
+    from r2rise.pipeline.jobs.warm import preload, warm_process
 
-    arguments = _snakemake_arguments(options)
-    idle = {"-n", "--dry-run", "--dryrun", "--executor", "--profile"} & set(options.for_snakemake)
-    # torch loads on another core while Snakemake does.
-    with contextlib.nullcontext({}) if idle else warm_process("r2rise.learners.mlp") as variables:
-        os.environ.update(variables)
-        gc.disable()
-        from snakemake.cli import args_to_api, parse_args
-        from snakemake.logging import logger
-
+    gc.disable()
+    idle = {"-n", "--dry-run", "--dryrun"} & set(options.for_snakemake)
+    # The jobs' libraries load on another core while the study and Snakemake do.
+    with contextlib.nullcontext({}) if idle else warm_process() as warm:
         from r2rise.pipeline.study import freeze
 
-        with _stderr_only_on_failure():
-            parser, parsed = parse_args(arguments)
-        options.configfile += map(Path, parsed.configfile or ())
-        options.config += parsed.config or ()
         with study_of(options) as study:
-            os.environ[STUDY_FILE] = freeze(study)
-            parsed.targets = [_below_results(target) for target in parsed.targets]
-        parsed.configfile, parsed.config = [], None
-        if parsed.executor in (None, "local"):
-            parsed.max_jobs_per_timespan = None  # its timers would keep the process alive after the last job
-        if not parsed.verbose:
-            logger.addFilter(_is_worth_saying)
-        gc.freeze()
-        gc.enable()
-        sys.exit(0 if args_to_api(parsed, parser) else 1)
+            os.environ.pop(WARM_ADDRESS, None)
+            os.environ.update(warm | {STUDY_FILE: freeze(study)})
+        preload(warm, (module for env in study.envs.values() for module in env.imports))
+        succeeded = _snakemake(options)
+    sys.exit(0 if succeeded else 1)
+
+
+def _snakemake(options: argparse.Namespace) -> bool:
+    from snakemake.cli import args_to_api, parse_args
+    from snakemake.logging import logger
+
+    with _stderr_only_on_failure():
+        parser, parsed = parse_args(_snakemake_arguments(options))
+    if parsed.configfile or parsed.config:
+        raise InputError("give --config and --configfile in full, and on the command line, not in a profile.")
+    with contextlib.chdir(options.directory):
+        parsed.targets = [_below_results(target) for target in parsed.targets]
+    if parsed.executor in (None, "local"):
+        parsed.max_jobs_per_timespan = None  # its timers would keep the process alive after the last job
+    if not parsed.verbose:
+        logger.addFilter(_is_worth_saying)
+    gc.freeze()
+    gc.enable()
+    return args_to_api(parsed, parser)
 
 
 def _snakemake_arguments(options: argparse.Namespace) -> list[str]:

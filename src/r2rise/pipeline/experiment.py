@@ -127,7 +127,7 @@ class Experiment:
             files=[FINDING],
             published=published,
             seconds=0.2,
-            imports=["pandas"],
+            imports=["pandas", "scipy.special", "scipy.linalg"],
         )
 
     @cached_property

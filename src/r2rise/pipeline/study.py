@@ -42,6 +42,8 @@ class EnvStudy(BaseModel):
     # The user's code that makes the environment, and that each learner runs: import paths, or files.
     env_code: list[str]
     learner_code: dict[str, list[str]]
+    # The slow imports that training will make.
+    imports: list[str]
 
 
 class Study(BaseModel):
@@ -146,12 +148,13 @@ def _env_study(whole: Config, env: str, cache: Path, code: dict[str, Watched]) -
         _check_recording(config, simulator.encoder)
         images = simulator.encoder.images
 
-    learner_code = {}
+    learner_code, imports = {}, list[str]()
     for name, own in learners.items():
         _check_limits(own)
         learner = recipe(name, own, images=images)
         code |= _code_of(name, learner.user_code)
         learner_code[name] = list(learner.user_code)
+        imports += learner.imports
         if isinstance(learner, CommandRecipe):
             code |= {str(path): watch_file(path) for path in learner.user_files}
             learner_code[name] += map(str, learner.user_files)
@@ -170,6 +173,7 @@ def _env_study(whole: Config, env: str, cache: Path, code: dict[str, Watched]) -
         fingerprints=fingerprints,
         env_code=env_code,
         learner_code=learner_code,
+        imports=imports,
     )
 
 

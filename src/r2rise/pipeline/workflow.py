@@ -16,7 +16,7 @@ from r2rise.config.study_file import from_snakemake
 from r2rise.errors import ERROR_PREFIX, InputError, explained
 from r2rise.files import remove
 from r2rise.pipeline.jobs.environment import available_cores, job_environment
-from r2rise.pipeline.jobs.warm import warm_process
+from r2rise.pipeline.jobs.warm import preload, warm_process
 from r2rise.pipeline.layout import CACHE, STUDY_FILE, WARM_ADDRESS
 from r2rise.pipeline.lock import lock_results
 from r2rise.pipeline.monitor import Monitor
@@ -170,6 +170,7 @@ class Run:
             os.environ.pop(WARM_ADDRESS, None)  # jobs run on other hosts, or under another Python
         elif WARM_ADDRESS not in os.environ:
             os.environ.update(self.ending.enter_context(warm_process()))
+        preload(os.environ, (module for job in reversed(self._to_do()) for module in job.node.imports))
         if not quiet:
             print(message, file=sys.stderr)
         workers = self.workflow.resource_settings.nodes or 1 if self.on_cluster else self.cores

@@ -4,6 +4,7 @@ Importing torch takes longer than most jobs do. The process lasts as long as the
 """
 
 import contextlib
+import functools
 import gc
 import importlib
 import os
@@ -13,7 +14,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from r2rise.pipeline.jobs.environment import job_environment
@@ -22,10 +23,12 @@ from r2rise.pipeline.layout import WARM_ADDRESS
 # With this, an import that asks whether CUDA is there does not start it, which would break it for every forked job.
 GENTLE_CUDA_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
 SOCKET_PATH_BYTES = 100
+# Starts a request that is not a job.
+PRELOAD = "import"
 
 
 @contextlib.contextmanager
-def warm_process(*first_imports: str) -> Iterator[dict[str, str]]:
+def warm_process() -> Iterator[dict[str, str]]:
     """Gives the environment variables with which a job uses it. Without them, each job imports what it needs."""
     with tempfile.TemporaryDirectory(prefix="r2rise-") as private:
         address = f"{private}/jobs"
@@ -37,7 +40,7 @@ def warm_process(*first_imports: str) -> Iterator[dict[str, str]]:
             listener.bind(address)
             listener.listen(1024)
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(listener.fileno()), *first_imports],
+                [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
                 env=job_environment() | {GENTLE_CUDA_CHECK: "1"},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
@@ -52,34 +55,43 @@ def warm_process(*first_imports: str) -> Iterator[dict[str, str]]:
                 process.kill()
 
 
-def _serve(listener: socket.socket, first_imports: list[str]) -> None:
+def preload(variables: Mapping[str, str], modules: Iterable[str]) -> None:
+    """Have the warm process, if there is one, import these while no job is waiting for it."""
+    if WARM_ADDRESS in variables:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(variables[WARM_ADDRESS])
+            connection.sendall("\0".join([PRELOAD, *dict.fromkeys(modules)]).encode())
+
+
+def _serve(listener: socket.socket) -> None:
     gc.disable()  # imports make no garbage, and looking for it takes a fifth of their time
     from r2rise.pipeline.jobs.execute import execute, parse
     from r2rise.pipeline.plan import Plan
     from r2rise.pipeline.study import thaw
 
-    _import(first_imports)
-    plan = None
+    plan, wanted = None, []
     # Standard input closes when the run ends, however it ends.
-    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+    while sys.stdin not in (ready := select.select([listener, sys.stdin], [], [], 0 if wanted else None)[0]):
+        if not ready:
+            _import([wanted.pop(0)])
+            continue
         with listener.accept()[0] as connection:
-            if not (message := connection.recv(65_536)):
+            words = os.fsdecode(connection.recv(65_536)).split("\0")
+            if words[0] in (PRELOAD, ""):
+                wanted += words[1:]
                 continue
-            folder, study, *arguments = os.fsdecode(message).split("\0")
+            folder, study, *arguments = words
             os.chdir(folder)
             plan, call = plan or Plan(thaw(study)), parse(arguments)
             # Users' own code is never imported here: it may start threads, or CUDA.
-            node = plan.nodes.get(call.key)
-            _import(node.imports if node else ())
+            _import(plan.nodes[call.key].imports if call.key else ())
             gc.freeze()
             if os.fork() == 0:
                 try:
                     listener.close()
-                    _supervise(connection, lambda: execute(plan, call))  # noqa: B023
+                    _supervise(connection, functools.partial(execute, plan, call))
                 finally:
                     os._exit(0)
-        if node and not node.parents:  # most jobs wait for this one, so a core is idle
-            _import(module for later in plan.nodes.values() for module in later.imports)
         with contextlib.suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
@@ -114,7 +126,7 @@ def _import(modules: Iterable[str]) -> None:
 if __name__ == "__main__":
     listening = socket.socket(fileno=int(sys.argv[1]))
     address = Path(listening.getsockname())
-    _serve(listening, sys.argv[2:])
+    _serve(listening)
     # A run that was killed could not tidy up.
     with contextlib.suppress(OSError):
         address.unlink()
