@@ -85,7 +85,9 @@ class Run:
     def __init__(self, process, new_shards):
         self.code, self.output = process.returncode, process.stdout
         stats = re.search(r"^-+ +-+\n(.*?)^total", self.output, re.M | re.S)
-        self.jobs = {name: int(count) for name, count in map(str.split, stats[1].splitlines())} if stats else {}
+        rows = (line.rsplit(maxsplit=1) for line in stats[1].splitlines()) if stats else ()
+        # A target is a rule too, but does nothing.
+        self.jobs = {name: int(count) for name, count in rows if name != "all" and "/" not in name}
         self.new_shards = new_shards
 
     def retrained(self, kind=""):

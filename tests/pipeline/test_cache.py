@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import numpy as np
@@ -10,7 +11,7 @@ TINY_EXPERT = {"steps": 512, "ppo": {"envs": 2, "n_steps": 32, "batch_size": 32}
 
 def test_more_masks_retrain_only_the_new_ones(folder, tmp_path):
     first = folder.map(masks=100)
-    assert set(first.jobs) == {"import_demos", "retrain_masks", "fit_map", "publish_file"}
+    assert set(first.jobs) == {"import_demos", "retrain_masks", "fit_map", "publish"}
     assert first.retrained() == list(range(100))
     assert folder.map().jobs == {}
     assert folder.map(masks=150).retrained() == list(range(100, 150))
@@ -26,16 +27,17 @@ def test_another_estimator_retrains_no_random_mask(folder):
     folder.run(folder.published("curves.csv"))
     folder.settings["estimator"] = "banzhaf"
     second = folder.run(folder.published("curves.csv"))
-    assert (second.retrained("random"), second.retrained("curve")) == ([], [0, 1, 2, 3])
+    assert (second.retrained("random"), second.retrained("subsets")) == ([], [])
+    assert second.retrained("ends") == list(range(12))
 
 
 def test_a_learner_setting_keeps_the_expert_and_changing_it_back_recomputes_nothing(folder):
     first = folder.map(**RECORDED, expert=TINY_EXPERT, learners=["bc"], bc={"steps": 10})
     assert first.jobs["train_expert"] == first.jobs["record_demos"] == 1
     original = folder.text()
-    assert set(folder.map(bc={"steps": 11}).jobs) == {"retrain_masks", "fit_map", "publish_file"}
+    assert set(folder.map(bc={"steps": 11}).jobs) == {"retrain_masks", "fit_map", "publish"}
     assert folder.text() != original
-    assert folder.map(bc={"steps": 10}).jobs == {"publish_file": 1}
+    assert folder.map(bc={"steps": 10}).jobs == {"publish": 1}
     assert folder.text() == original
 
 
@@ -55,20 +57,29 @@ def test_editing_the_users_code_invalidates_what_it_computed(folder):
     (folder.path / "mine.py").write_text("from toy import Linear\nclass Model(Linear): pass\n")
     folder.map(learners=["mine:Model"])
     (folder.path / "mine.py").write_text("from toy import Linear\nclass Model(Linear): x = 1\n")
-    assert set(folder.map().jobs) == {"retrain_masks", "fit_map", "publish_file"}
+    edited = folder.map()
+    assert set(edited.jobs) == {"retrain_masks", "fit_map", "publish"}
+    assert re.search(r"is redone:\s+\S+/mine.py\.", edited.output)
+
+
+def test_a_watched_file_counts_as_code(folder):
+    (folder.path / "gains.json").write_text("1")
+    folder.map(watch=["gains.json"])
+    (folder.path / "gains.json").write_text("2")
+    assert folder.map().retrained() == list(range(20))
 
 
 def test_nothing_is_stale_without_snakemakes_records(folder):
-    both = [folder.published(), folder.published("episodes.csv")]
+    both = [folder.published(), folder.published("ranking.csv")]
     folder.run(*both)
     covariance = folder.text()
     shutil.rmtree(folder.path / ".snakemake")
     assert folder.run(*both).jobs == {}
-    assert folder.map(estimator="rise").jobs == {"fit_map": 1, "publish_file": 1}
+    assert folder.map(estimator="rise").jobs == {"fit_map": 1, "publish": 1}
     assert folder.text() != covariance
     assert not (folder.path / both[1]).exists()  # it was not asked for, and was made under the old settings
     shutil.rmtree(folder.path / ".snakemake")
-    assert folder.map(estimator="covariance").jobs == {"publish_file": 1}
+    assert folder.map(estimator="covariance").jobs == {"publish": 1}
     assert folder.text() == covariance
 
 
@@ -101,3 +112,13 @@ def test_estimate_counts_the_retrains_still_to_do(folder):
     assert "2,000 retrains to do" in output
     assert [line.split()[0] for line in output.splitlines()[-3:]] == ["time", "memory", "disk"]
     assert not folder.shards()
+
+
+def test_estimate_and_a_dry_run_take_a_stated_time_without_retraining(folder):
+    (folder.path / "slow.py").write_text("class Model:\n    def __init__(self, *_, seed): raise SystemExit('built')\n")
+    folder.settings |= {"learners": ["slow:Model"], "masks": 10, "retrain_seconds": 7200}
+    assert folder.run("--dry-run").output.endswith(
+        "10 retrains to do, at a guess 10.0 h on 2 cores (20.00 core-hours).\n"
+    )
+    output = folder.call([*R2RISE, "estimate", "--configfile", "study.yaml", "--cores", "4"]).stdout
+    assert "time    5.0 h on 4 cores (20.00 core-hours)" in output

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 from helpers import ROOT, Folder, biased_demos, records, wait_for
 
@@ -24,8 +25,8 @@ STAGES = {
     "expert": "expert/*/checkpoint.npz",
     "recording": "recorded/*/settings.json",
     "retraining": "retrains/*-random-*/settings.json",
-    "curation": "retrains/*-check-*/settings.json",
-    "publishing": "receipts/*.json",
+    "curation": "retrains/check-*/settings.json",
+    "publishing": "../s/*/*/curated.csv",
 }
 
 
@@ -51,17 +52,18 @@ def test_a_run_killed_in_every_stage_finishes_with_the_same_numbers(tmp_path):
 
 @pytest.mark.parametrize(
     ("pattern", "truncate"),
-    [("retrains/*/0-*.npz", True), ("retrains/*/0-*.npz", False), ("*/*/planes.bin", False), ("*/*/index.npz", True)],
+    [("retrains/*/0-*.npz", True), ("retrains/*/0-*.npz", False), ("*/*/state.bin", False), ("*/*/index.npz", True)],
 )
 def test_a_damaged_cache_file_is_named_and_then_recomputed(folder, tmp_path, pattern, truncate):
     folder.map()
+    earlier = folder.text()
     path = next((folder.path / "results" / ".cache").glob(pattern))
     data = bytearray(path.read_bytes())
     data[len(data) // 2] ^= 1
     path.write_bytes(data[:-200] if truncate else data)
     folder.settings["masks"] = 21
     assert f"{path.relative_to(folder.path)} is damaged" in folder.run(folder.published(), fails=True).output
-    assert not (folder.path / folder.published()).exists()
+    assert folder.text() == earlier
     redone = set(folder.map().retrained()) - {20}
     assert redone == (set(range(*map(int, path.stem.split("-")))) if "retrains" in pattern else set())
     (clean := Folder(tmp_path / "clean")).map(masks=21)
@@ -74,7 +76,7 @@ def test_a_damaged_table_is_never_published(folder):
     cached.write_text(good[:-50])
     (folder.path / folder.published()).unlink()
     assert "importance.csv is damaged" in folder.run(folder.published(), fails=True).output
-    assert folder.map().jobs == {"fit_map": 1, "publish_file": 1}
+    assert folder.map().jobs == {"fit_map": 1, "publish": 1}
     assert folder.text() == good
 
 
@@ -140,7 +142,7 @@ def test_bad_input_stops_before_any_training(folder):
     demos = biased_demos()
     demos["obs"][43] = np.nan
     np.savez(folder.path / "demos.npz", **demos)
-    assert "episode 2: at step 3" in folder.run(fails=True).output
+    assert folder.run(fails=True).output.count("episode 2: at step 3") == 1
     assert not folder.shards()
     folder.settings["maks"] = 3
     assert folder.run(fails=True).output.endswith("r2rise: error: maks: unknown key. Did you mean masks?\n")
@@ -155,3 +157,76 @@ def test_awkward_names_through_plain_snakemake(tmp_path):
     options = ["--cores", "2", "--configfile", folder.path / "study.yaml", "--directory", elsewhere]
     subprocess.run([sys.executable, "-m", "snakemake", folder.published(), *options], cwd=ROOT, check=True)
     assert len((elsewhere / folder.published()).read_text().splitlines()) == 121
+
+
+def start_held(folder):
+    """A run whose learner waits for as long as the file exists."""
+    folder.settings["learners"] = ["toy:Held"]
+    (hold := folder.path / "hold").touch()
+    process = folder.start(folder.published(), env=os.environ | {"HOLD": str(hold)})
+    wait_for(lambda: hold.with_suffix(".reached").exists() or process.poll() is not None)
+    return process, hold
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_ends_a_run_whose_learner_hangs_and_all_its_jobs(folder, number):
+    process, _ = start_held(folder)
+    started = psutil.Process(process.pid).children(recursive=True)
+    assert len(started) >= 3
+    process.send_signal(number)
+    assert process.wait(60) != 0
+
+    def alive(child):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return child.is_running() and child.status() != psutil.STATUS_ZOMBIE
+
+    wait_for(lambda: not any(map(alive, started)), 60)
+    assert not folder.shards()
+    assert "error" not in (folder.path / "output.txt").read_text().lower()
+
+
+def test_code_edited_during_a_run_is_not_stored_under_the_old_hash(folder):
+    process, hold = start_held(folder)
+    with (folder.path / "toy.py").open("a") as code:
+        code.write("Linear.edited = True\n")
+    hold.unlink()
+    assert process.wait(120) == 1
+    assert (folder.path / "output.txt").read_text().count("toy.py was edited during the run") == 1
+    assert not folder.shards()
+
+
+@pytest.mark.parametrize(
+    ("code", "setting", "cause"),
+    [
+        ("class M(Linear):\n    def fit(self, *_): sys.exit('no licence')", {"learners": ["mine:M"]}, "no licence"),
+        ("def score(episode): return float('nan')", {"metric": "mine:score"}, "metric"),
+    ],
+)
+def test_a_failure_gets_its_true_cause_once_and_is_not_cached(folder, code, setting, cause):
+    (folder.path / "mine.py").write_text(f"import sys\nfrom toy import Linear\n{code}\n")
+    folder.settings |= setting
+    output = folder.run(folder.published(), fails=True).output
+    (error,) = (line for line in output.splitlines() if "error" in line.lower())
+    assert cause in error
+    assert "Exception" not in output
+    assert not folder.shards()
+
+
+def test_a_folder_that_cannot_be_written_is_named(folder):
+    # No permission stops root, so the test takes that power away.
+    unprivileged = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    command = folder.command(folder.published())
+    folder.path.chmod(0o555)
+    output = folder.call([*unprivileged, *command]).stdout
+    folder.path.chmod(0o755)
+    assert (
+        output
+        == f"r2rise: error: {folder.path}/results: Permission denied. Change its permissions, or use another folder.\n"
+    )
+
+
+def test_the_users_own_default_folders_are_not_taken_for_a_profile(folder):
+    (folder.path / "default").mkdir()
+    (folder.path / "profiles" / "default").mkdir(parents=True)
+    (folder.path / "profiles" / "default" / "config.yaml").write_text("no-such-option: true")
+    assert folder.run("--dry-run").jobs["fit_map"] == 1

@@ -23,7 +23,7 @@ def cluster():
 
 
 def test_slurm_gives_the_local_numbers_and_retries_a_cancelled_job(cluster, tmp_path):
-    local, remote = (Folder(tmp_path / name, learners=["toy:Held"]) for name in ("local", """it's a "$cluster" é"""))
+    local, remote = (Folder(tmp_path / name, learners=["toy:Held"]) for name in ("local", 'a "$cluster" é'))
     local.map()
 
     def queue():
@@ -43,3 +43,8 @@ def test_slurm_gives_the_local_numbers_and_retries_a_cancelled_job(cluster, tmp_
     finally:
         process.kill()
     assert remote.text() == local.text()
+
+
+def test_a_folder_that_snakemake_cannot_name_to_a_cluster_is_refused(cluster, tmp_path):
+    folder = Folder(tmp_path / """it's "quoted\"""")
+    assert "Rename it" in folder.run(*OPTIONS, cores=None, fails=True, env=cluster).output

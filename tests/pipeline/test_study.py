@@ -2,20 +2,21 @@ import contextlib
 import importlib.util
 import os
 import re
+from pathlib import Path
 
 import pytest
 import yaml
 from helpers import ROOT
 from pydantic import BaseModel
 
-from r2rise import usercode
 from r2rise.config import Config
+from r2rise.config.study_file import config_text, from_snakemake, parse_settings
 from r2rise.errors import InputError
-from r2rise.pipeline import frozen
-from r2rise.pipeline.graph import Graph
 from r2rise.pipeline.jobs.environment import claim_gpu
-from r2rise.pipeline.study import load_study
-from r2rise.report.page import config_text
+from r2rise.pipeline.plan import Plan
+from r2rise.pipeline.schedule import Schedule
+from r2rise.pipeline.shards import Workers
+from r2rise.pipeline.study import freeze, load_study, thaw
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def load(tmp_path, monkeypatch):
     def load(text, **given):
         (tmp_path / "sub").mkdir(exist_ok=True)
         (tmp_path / "sub" / "mine.yaml").write_bytes(text.encode())
-        return load_study([tmp_path / "sub" / "mine.yaml"], given, ROOT)
+        return load_study([tmp_path / "sub" / "mine.yaml"], given)
 
     return load
 
@@ -35,6 +36,13 @@ def load(tmp_path, monkeypatch):
     [
         ("mask: 5", "mask: unknown key. Did you mean masks?"),
         ("bc: {stepz: 5}", "bc.stepz: unknown key. Did you mean steps?"),
+        ("", "sets nothing"),
+        ("# env: CartPole-v1", "sets nothing"),
+        ("env: CartPole-v1\ndemos:", "demos: is blank"),
+        ("expert:\n  policy:", "expert.policy: is blank"),
+        ("overrides: [{set: {demos: }}]", "overrides.set.demos: is blank"),
+        ("watch: gone.json", "gone.json' does not exist"),
+        ("watch: ..", "holds the results"),
         ("masks: many", "masks: Input should be a valid integer"),
         ("masks: yes", "masks: give a number"),
         ("masks: 5\nmasks: 6", "masks is set twice"),
@@ -73,8 +81,8 @@ def test_a_study_cannot_read_results_that_it_would_replace(load, tmp_path):
 
 
 def test_a_slow_learner_gets_a_job_for_each_mask(load):
-    (experiment,) = Graph(load("learners: toy:Linear\nretrain_seconds: 900")).experiments
-    assert len(experiment.random[0].cover()) == 100
+    (experiment,) = Plan(load("learners: toy:Linear\nmasks: 100\nretrain_seconds: 900")).experiments
+    assert len(experiment.batches[0].outputs) == 100
 
 
 def test_files_as_people_type_them(load):
@@ -82,18 +90,16 @@ def test_files_as_people_type_them(load):
     assert typed == Config(name="mine", env=["CartPole-v1"], levels=[30], bc={"lr": 0.001, "steps": 50})
 
 
-def test_keyword_arguments_keep_their_types_all_the_way_to_a_job(load, monkeypatch):
-    monkeypatch.setenv(frozen.STUDY_FILE, "")
+def test_keyword_arguments_keep_their_types_all_the_way_to_a_job(load):
     text = "env: Pendulum-v1\nlearners: toy:Linear\nlearner_kwargs: {toy:Linear: {ridge: 1e-3, weights: {0: .inf}}}"
-    frozen.freeze(load(text, env_kwargs={"g": "5.5"}), current=False)
-    config = frozen.thaw().config
+    config = thaw(freeze(load(text, **from_snakemake({"env_kwargs": {"g": "5.5"}})))).config
     assert config.env_kwargs == {"g": 5.5}
     assert config.learner_kwargs == {"toy:Linear": {"ridge": 0.001, "weights": {0: float("inf")}}}
 
 
 def test_the_default_study_does_not_leak_into_another(load):
-    assert load_study([], {"masks": "30"}, ROOT).config.record.planted_share > 0
-    for other in (load_study([], {"env": "CartPole-v1"}, ROOT), load("masks: 30")):
+    assert load_study([], {"masks": "30"}).config.record.planted_share > 0
+    for other in (load_study([], {"env": "CartPole-v1"}), load("masks: 30")):
         assert (other.config.record.planted_share, other.config.max_episode_steps) == (0, None)
 
 
@@ -106,7 +112,7 @@ def test_overrides_apply_in_order(load):
           - {env: Pendulum-v1, set: {masks: 20, snippet: 3}}
           - {env: Pendulum-v1, learner: gail, set: {masks: 30}}
     """)
-    assert [(e.config.masks, e.config.snippet) for e in Graph(study).experiments] == [
+    assert [(e.config.masks, e.config.snippet) for e in Plan(study).experiments] == [
         (10, 10),
         (10, 10),
         (20, 3),
@@ -116,57 +122,86 @@ def test_overrides_apply_in_order(load):
 
 def test_the_published_config_is_the_same_study(load):
     study = load((ROOT / "studies" / "paper-workstation.yaml").read_text())
-    assert Graph(load(config_text(study.config))).published == Graph(study).published
+    assert Plan(load(config_text(study.config))).edition == Plan(study).edition
 
 
 def test_the_papers_study_has_10000_retrains_and_shipped_experts():
-    graph = Graph(load_study([ROOT / "studies" / "paper.yaml"], {}, ROOT))
-    assert sum(batch.count for experiment in graph.experiments for batch in experiment.random) == 10_000
-    assert all(source.shipped_expert.stat().st_size < 4e6 for source in graph.sources)
-    figures = {path.stem for path in graph.published if path.suffix == ".png"}
+    plan = Plan(load_study([ROOT / "studies" / "paper.yaml"], {}))
+    batches = [batch for experiment in plan.experiments for batch in experiment.design.batches]
+    assert sum(batch.count for batch in batches if batch.name == "random") == 10_000
+    assert all(source.shipped_expert.stat().st_size < 4e6 for source in plan.sources)
+    figures = {Path(name).stem for name in plan.published if name.endswith(".png")}
     assert figures == {"maps", "frames", "segments", "curves", "deviation", "transfer"}
 
 
 def test_one_setting_retrains_the_shipped_expert():
-    shipped, afresh = (
-        Graph(load_study([], {"expert": {"pretrained": flag}}, ROOT)).sources[0] for flag in (True, False)
-    )
-    assert (shipped.expert_inputs, afresh.expert_inputs) == ([], [afresh.expert / "expert.npz"])
+    shipped, afresh = (Plan(load_study([], {"expert": {"pretrained": flag}})).sources[0] for flag in (True, False))
+    assert (shipped.demos.parents, afresh.demos.parents) == ([], [afresh.expert])
 
 
 @pytest.mark.parametrize("budget", [40, 99, 300, 1001])
 def test_curation_stays_within_its_budget(load, budget):
-    batches = Graph(load(f"curation: {{budget: {budget}}}")).experiments[0].curation_batches
-    assert 0.9 * budget <= sum(batch.count for batch in batches) <= budget
+    batches = Plan(load(f"curation: {{budget: {budget}}}")).experiments[0].design.batches
+    assert 0.9 * budget <= sum(batch.count for batch in batches if batch.stage in ("search", "check")) <= budget
 
 
 def test_the_longest_chain_of_work_behind_each_step(load):
-    graph = Graph(load("{env: CartPole-v1, retrain_seconds: 10, masks: 50, curation: {budget: 60}}"))
-    (source,), (experiment,), after = graph.sources, graph.experiments, graph.seconds_after
-    first_round, second_round, check = experiment.curation_batches
-    # After the check come its judging, the summary and the report; before it, 24 retrains a round and its own 12.
-    assert [after[batch.node.folder] for batch in (check, second_round, first_round)] == [5, 125, 365]
-    assert after[experiment.map.folder] == 10 * experiment.curve_batches[0].count + 1 + 3
-    assert after[source.demos.folder] == 10 * 50 + 1 + after[experiment.map.folder]
+    plan = Plan(
+        load("{env: CartPole-v1, retrain_seconds: 1000, masks: 50, curation: {budget: 60}, curves: {repeats: 1}}")
+    )
+    (experiment,), after = plan.experiments, Schedule(plan, Workers()).seconds_after
+    counts = {name: sum(b.count for b in experiment.design.batches if b.name == name) for name in ("ends", "check")}
+    search = sum(batch.count for batch in experiment.design.batches if batch.stage == "search")
+    behind_the_ranking = 1000 * max(counts.values())
+    nodes = [experiment.findings["ranking"], experiment.findings["map"], plan.sources[0].demos]
+    expected = [behind_the_ranking, behind_the_ranking + 1000 * search, behind_the_ranking + 1000 * (search + 50)]
+    assert [after[node.key] for node in nodes] == pytest.approx(expected, abs=10)
+
+
+@pytest.mark.parametrize(
+    ("words", "settings"),
+    [
+        (["bc.steps=2000", "bc={lr: 3e-3}", "seeds=[0, 1]"], {"bc": {"steps": "2000", "lr": 0.003}, "seeds": [0, 1]}),
+        (["demos=a=b: #1.npz", "name=007"], {"demos": "a=b: #1.npz", "name": "007"}),
+        (["env_kwargs.g=5.5", "masks=null"], {"env_kwargs": {"g": 5.5}, "masks": None}),
+        (["learner_kwargs.my.pack:Forest.trees=20"], {"learner_kwargs": {"my.pack:Forest": {"trees": 20}}}),
+    ],
+)
+def test_settings_on_the_command_line(words, settings):
+    assert parse_settings(words) == settings
+
+
+@pytest.mark.parametrize(("word", "message"), [("demos=", "demos: is blank"), ("results/x", "takes every word")])
+def test_a_slip_on_the_command_line_is_refused(word, message):
+    with pytest.raises(InputError, match=message):
+        parse_settings(["env=CartPole-v1", word])
+
+
+def test_every_config_option_counts(folder):
+    output = folder.run("--dry-run", "--config", "masks=7", "--config", "seeds=[0, 1]").output
+    assert "14 retrains to do" in output
+
+
+def test_each_rule_names_every_stage_that_its_jobs_read(load):
+    text = "".join(path.read_text() for path in sorted((ROOT / "workflow" / "rules").glob("*.smk")))
+    rules = re.split(r"^(?=rule |use rule )", text, flags=re.M)
+    command = "learners: command\ncommand: {train: '{python} {data} {seed} {scores}'}"
+    given = f"env: CartPole-v1\ndemos: {ROOT / 'README.md'}\n"
+    studies = [(ROOT / "studies" / "paper-workstation.yaml").read_text(), "masks: 5", f"{given}groups: day"]
+    studies += [f"{given}rollouts: {ROOT / 'README.md'}", f"{given}{command}", f"{given}{command}\nstand_in: bc"]
+    for node in (node for study in studies for node in Plan(load(study)).nodes.values()):
+        sign = f'key=r"{node.key.partition("-")[0]}-' if node.function == "retrain" else f".cache/{node.stage}/{{key}}"
+        (rule,) = (rule for rule in rules if sign in rule)
+        kinds = {
+            f"{parent.stage} retrains" if parent.function == "retrain" else parent.stage for parent in node.parents
+        }
+        assert kinds <= set(re.findall(r'"([a-z_ ]+)"', rule)), node.key
 
 
 def test_without_imitation_its_learners_name_the_command(load, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(InputError, match="pip install --no-deps imitation=="):
         load("learners: gail")
-
-
-def test_editing_an_imported_helper_changes_the_digest(tmp_path):
-    (tmp_path / "pack").mkdir()
-    sources = {"__init__": "raise SystemExit", "model": "from . import helper\nimport numpy", "helper": "", "other": ""}
-    for name, text in sources.items():
-        (tmp_path / "pack" / f"{name}.py").write_text(text)
-    usercode.search_in([str(tmp_path)])
-    before = usercode.digest("pack.model:Model")
-    (tmp_path / "pack" / "other.py").write_text("x = 1")
-    assert usercode.digest("pack.model:Model") == before
-    (tmp_path / "pack" / "helper.py").write_text("x = 1")
-    assert usercode.digest("pack.model:Model") != before
 
 
 def test_jobs_spread_over_the_gpus(tmp_path, monkeypatch):

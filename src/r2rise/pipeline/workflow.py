@@ -37,7 +37,7 @@ class Run:
 
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
-        # The jobs in Snakemake's graph, noted as it asks for their inputs.
+        # The jobs in Snakemake's graph, noted as it asks for their inputs or priority.
         self.asked: dict[Job, None] = {}
         self.ending = contextlib.ExitStack()
         self.publishing = PUBLISHING / uuid.uuid4().hex
@@ -65,13 +65,14 @@ class Run:
 
     def job(self, wildcards: Any) -> Job:
         shard = Shard(int(wildcards.start), int(wildcards.stop)) if hasattr(wildcards, "stop") else None
-        return Job(self.plan.nodes[wildcards.key], shard)
+        self.asked[job := Job(self.plan.nodes[wildcards.key], shard)] = None
+        return job
 
     def files(self, *stages: str) -> Callable[[Any], list[str]]:
         """An input function, for the files of a job's parents in these stages."""
 
         def inputs(wildcards: Any) -> list[str]:
-            self.asked[job := self.job(wildcards)] = None
+            job = self.job(wildcards)
             paths = self._outputs([node for node in job.node.parents if _kind(node) in stages])
             # Snakemake would otherwise redo a finished job whenever a lost input is made again.
             kept = filter(Path.exists, paths) if job.is_done() else paths
