@@ -1,4 +1,4 @@
-"""Faults of the demonstration itself: pauses, redos, and episodes that lack their end or their beginning."""
+"""Faults of the demonstration itself: pauses, redos, strange poses, and a lost end or beginning."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from r2rise.faults.expectations import Expectations
-from r2rise.faults.outliers import stand_out
+from r2rise.faults.outliers import UNJUDGED, stand_out
 from r2rise.faults.result import Fault
 from r2rise.faults.signals import Signals
 
@@ -14,6 +14,8 @@ from r2rise.faults.signals import Signals
 POINTS = 100
 # Points this many spacings apart are the same place.
 SAME_PLACE = 3
+# An episode is compared with at most this many others, each at this many points.
+MOST_COMPARED, LANDMARKS = 150, 24
 
 
 def pauses(signals: Signals, tasks: np.ndarray) -> Iterator[Fault]:
@@ -66,6 +68,26 @@ def _longest_repeat(points: np.ndarray, frames: np.ndarray) -> tuple[float, int,
         if totals[end := totals.argmax()] > best[0]:
             best = float(totals[end]), int(frames[first[end]]), int(frames[again[end]])
     return best
+
+
+def off_course(signals: Signals, tasks: np.ndarray) -> Iterator[Fault]:
+    """Poses that hardly any other episode comes near: another task, or joints that are swapped or offset throughout."""
+    distance = np.zeros(len(signals.speed), np.float32)
+    for task in np.unique(tasks[tasks != UNJUDGED]):
+        peers = np.flatnonzero(tasks == task)
+        others = peers[:: len(peers) // MOST_COMPARED + 1]
+        landmarks = np.concatenate([signals.outline(other, LANDMARKS) for other in others])
+        for episode in peers.tolist():
+            path = signals.path[signals.episodes[episode]]
+            stride = max(signals.window // 2, len(path) // 1000)
+            nearest = cdist(path[::stride], landmarks).reshape(-1, len(others), LANDMARKS).min(axis=2)
+            # The third nearest, so that two episodes with one fault do not vouch for each other.
+            third = np.partition(nearest[:, others != episode], 2, axis=1)[:, 2]
+            distance[signals.episodes[episode]] = third.repeat(stride)[: len(path)]
+    curve = signals.rolling_mean(distance, signals.window) / np.sqrt(signals.path.shape[1]) + 0.05
+    for found in stand_out(signals, np.column_stack([curve, signals.throughout(curve)]), tasks, 3):
+        reason = f"off course: the robot is {found.ratio:.1f} times as far as usual from where other episodes go"
+        yield found.fault("off course", reason)
 
 
 def incomplete(signals: Signals, tasks: np.ndarray, expected: Expectations) -> Iterator[Fault]:

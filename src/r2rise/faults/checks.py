@@ -16,7 +16,7 @@ from r2rise.faults.tasks import apparent_tasks, labelled_tasks
 # Of those that overlap, the first here gives the reason.
 CAUSES = ("missing", "copy", "frozen", "noise", "redo", "pause", "lag", "unfinished", "late start", "jump")
 # Most faults also show as these, over a window that blurs their edges.
-SYMPTOMS = ("mismatch", "unexpected")
+SYMPTOMS = ("mismatch", "off course", "unexpected")
 CAMERA_KINDS = ("blank camera", "swapped cameras", "frozen camera", "moved camera")
 
 
@@ -35,6 +35,7 @@ def suspects(
     yield from agreement.surprise(signals, apparent, expected)
     yield from behaviour.pauses(signals, apparent)
     yield from behaviour.redos(signals, apparent)
+    yield from behaviour.off_course(signals, apparent)
     yield from behaviour.incomplete(signals, apparent, expected)
     yield from cameras.blank(signals, footage)
     yield from cameras.frozen(signals, labelled, footage)

@@ -134,6 +134,12 @@ class Signals:
     def speed(self) -> np.ndarray:
         return np.linalg.norm(self.step(self.path), axis=1)
 
+    def outline(self, episode: int, points: int) -> np.ndarray:
+        """Positions at even steps along an episode's path, whatever its pace."""
+        frames = self.episodes[episode]
+        travelled = np.cumsum(self.speed[frames])
+        return self.path[frames][np.searchsorted(travelled, np.linspace(0, 1, points) * travelled[-1])]
+
     def nearby(self, offset: int, frames: np.ndarray | None = None) -> np.ndarray:
         """The frame `offset` later than each one, or the nearest to that within its episode."""
         frames = np.arange(self.ends[-1]) if frames is None else frames

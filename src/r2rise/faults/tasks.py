@@ -18,18 +18,13 @@ def labelled_tasks(labels: np.ndarray, *, rare: int) -> np.ndarray:
 
 def apparent_tasks(signals: Signals, labelled: np.ndarray) -> np.ndarray:
     """The labelled tasks, each split into families of episodes that move alike and unlike any other family."""
-    outlines = principal_components(np.array([_outline(signals, episode) for episode in signals.episodes]), 12)
+    outlines = np.array([signals.outline(episode, 8).ravel() for episode in range(len(labelled))])
+    outlines = principal_components(outlines, 12)
     tasks = np.full(len(labelled), UNJUDGED)
     for label in np.unique(labelled[labelled != UNJUDGED]):
         members = np.flatnonzero(labelled == label)
         tasks[members] = tasks.max() + 1 + _families(outlines[members])
     return tasks
-
-
-def _outline(signals: Signals, episode: slice) -> np.ndarray:
-    """Positions at even steps along the path, whatever the pace."""
-    travelled = np.cumsum(signals.speed[episode])
-    return signals.path[episode][np.searchsorted(travelled, np.linspace(0, 1, 8) * travelled[-1])].ravel()
 
 
 def _families(outlines: np.ndarray) -> np.ndarray:
