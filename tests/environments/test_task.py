@@ -38,6 +38,9 @@ def test_a_function_plays_as_the_id_does():
     assert len(trajectory(make_simulator(Task("toy:Reach", max_episode_steps=7)), 0, 99)) == 8
     with pytest.raises(InputError, match="must return one Gymnasium environment"):
         make_simulator(Task("mine", factory=lambda: gym.make_vec("CartPole-v1")))
+    shared = gym.make("Pendulum-v1")
+    with pytest.raises(InputError, match="same environment twice"):
+        make_simulator(Task("mine", factory=lambda: shared)).reset(np.arange(2), None)
 
 
 def test_a_box2d_episode_does_not_depend_on_the_one_before():

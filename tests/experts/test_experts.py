@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 import torch
@@ -55,7 +57,7 @@ def test_ppo_on_images_equals_the_librarys_own_loop(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("env", "episodes", "least"), [("LunarLander-v3", 10, 240), ("BreakoutNoFrameskip-v4", 2, 15)])
 def test_shipped_experts_play_well(env, episodes, least):
     simulator = make_simulator(Task(env))
-    operator = load.load_trained(recipe.WEIGHTS / f"{env}.npz", simulator)._replace(greedy=False)
+    operator = dataclasses.replace(load.load_trained(recipe.WEIGHTS / f"{env}.npz", simulator), greedy=False)
     assert mean_return(simulator, operator, episodes) > least
 
 

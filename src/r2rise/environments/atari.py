@@ -1,6 +1,7 @@
 """Atari on ALE's vector environment: 4 stacked grey 84 x 84 frames, whole games, unclipped rewards."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from ale_py.vector_env import AtariVectorEnv
@@ -49,7 +50,11 @@ class AtariSimulator:
                 f"env: {self.task.id} sets {' and '.join(variant)}, which ALE's vector environment cannot. Register it "
                 "through a function that applies gymnasium's AtariPreprocessing, and it runs as any other environment."
             )
-        settings = {"repeat_action_probability": 0.25, "frameskip": ATARI_FRAME_SKIP, "reward_clipping": False}
+        settings: dict[str, Any] = {
+            "repeat_action_probability": 0.25,
+            "frameskip": ATARI_FRAME_SKIP,
+            "reward_clipping": False,
+        }
         settings |= {key: registered[key] for key in REGISTERED_SETTINGS if registered.get(key) is not None}
         try:
             return AtariVectorEnv(str(self.task.game), 1, num_threads=1, **settings | self.task.kwargs)

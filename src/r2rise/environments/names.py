@@ -1,12 +1,13 @@
 """What an environment's entries and actions are called, and its frame rate, for reports and exports."""
 
+import contextlib
 from typing import Any
 
 from r2rise.environments.task import ATARI_FRAME_SKIP, Task
 
 ATARI_FPS = 60
 LANDER = ["x", "y", "x velocity", "y velocity", "angle", "angular velocity", "left leg contact", "right leg contact"]
-# By class: the entries of an observation, and the actions for each number of them.
+# By class: the entries of an observation, and the actions for each form of the action space.
 GYMNASIUM = {
     "LunarLander": (
         LANDER,
@@ -24,7 +25,7 @@ def description(task: Task) -> dict[str, Any]:
 
         fps = ATARI_FPS / task.kwargs.get("frameskip", ATARI_FRAME_SKIP)
         return {"fps": fps, "state_names": None, "action_names": AtariSimulator(task, 1).action_names}
-    with task.make_env() as env:
+    with contextlib.closing(task.make_env()) as env:
         stated = {"fps": env.metadata.get("render_fps"), "state_names": None, "action_names": None}
         if not task.is_unwrapped:  # a wrapper may change what the entries are
             return stated

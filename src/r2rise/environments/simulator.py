@@ -61,7 +61,7 @@ class GymnasiumSimulator:
             for slot in slots[slots < len(self.envs)]:
                 self.envs[slot].close()
                 self.envs[slot] = self.task.make_env()
-        self.envs += [self.task.make_env() for _ in range(len(self.envs), slots.max() + 1)]
+        self.envs += [self._another() for _ in range(len(self.envs), slots.max() + 1)]
         each = [None] * len(slots) if seeds is None else seeds.tolist()
         return self.encoder.encode_steps([self.envs[i].reset(seed=s)[0] for i, s in zip(slots, each, strict=True)])
 
@@ -76,6 +76,12 @@ class GymnasiumSimulator:
             np.array(terminated, bool),
             np.array(truncated, bool),
         )
+
+    def _another(self) -> gym.Env:
+        env = self.task.make_env()
+        if env.unwrapped is self.envs[0].unwrapped:
+            raise InputError(f"env: {self.task.id} gives the same environment twice. Make a new one at each call.")
+        return env
 
 
 def image_episode_seconds(step_limit: int) -> float:

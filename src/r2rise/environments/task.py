@@ -85,8 +85,8 @@ class Task:
         source = self._source
         if isinstance(source, EnvSpec):
             return self._game_steps(source) if self.game else source.max_episode_steps
-        with self._building(), self._checked(source(**self.kwargs)) as env:
-            return env.spec and env.spec.max_episode_steps
+        with self._building(), contextlib.closing(self._checked(source(**self.kwargs))) as env:
+            return env.spec.max_episode_steps if env.spec else None
 
     @property
     def step_limit(self) -> int:

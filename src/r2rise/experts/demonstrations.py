@@ -1,5 +1,6 @@
 """From a study's settings to recorded demonstrations."""
 
+import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def demonstrations(task: Task, config: Config, trained: Path | None, threads: in
         expert = load_callable(policy, simulator)
     else:
         loaded = load_sb3_zip(Path(policy), simulator) if policy else load_trained(Path(str(trained)), simulator)
-        expert = loaded._replace(greedy=bool(settings.greedy))
+        expert = dataclasses.replace(loaded, greedy=bool(settings.greedy))
     if settings.planted_operator in BUILT_IN_OPERATORS:
         second = second_operator(simulator, expert, settings)
     else:

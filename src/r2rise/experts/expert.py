@@ -1,7 +1,8 @@
 """A stable-baselines3 policy as the recorder uses it: its actions, and how likely it finds any action."""
 
+import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +11,8 @@ from stable_baselines3.common.distributions import Distribution
 from stable_baselines3.common.policies import ActorCriticPolicy
 
 
-class Expert(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Expert:
     policy: ActorCriticPolicy
     # From learners' observations to the policy's own.
     prepare: Callable[[np.ndarray], Any]

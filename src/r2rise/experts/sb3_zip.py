@@ -80,7 +80,7 @@ def _as_trained(path: Path, encoder: Encoder, *, takes_dict: bool) -> tuple[spac
     elif takes_dict:
         raise InputError(f"expert.policy: {path} takes a dict of observations, but `env` gives {raw}. Check `env`.")
     flattened = None not in encoder.parts and not takes_dict
-    parts = dict(raw.spaces) if takes_dict else {None: spaces.flatten_space(raw) if flattened else raw}
+    parts: dict[Any, Any] = dict(raw.spaces) if takes_dict else {None: spaces.flatten_space(raw) if flattened else raw}
     if flattened and len(encoder.parts) == 1 and encoder.images:  # a policy for the one camera that was picked
         flattened, parts = False, {None: next(iter(encoder.parts.values()))}
     file = statistics_beside(path)
