@@ -45,8 +45,8 @@ def animate(experiment: Experiment, path: Path) -> None:
         raise SystemExit(f"There is no curated set to show. {curation.facts['verdict']}")
     keep, scores = curation.arrays["keep"], curation.facts["returns"]
     titles = [
-        f"Trained on all the data: mean best reward {scores['all']['mean']:.2f}",
-        f"Trained on the curated {keep.mean():.0%}: mean best reward {scores['chosen']['mean']:.2f}",
+        f"Trained on all the data: mean best reward {scores['all']['mean']:.2f} in the check",
+        f"Trained on the curated {keep.mean():.0%}: mean best reward {scores['chosen']['mean']:.2f} in the check",
     ]
     seeds = seed_for("animation", "init"), seed_for("animation", "batches")
     lessons = [Lesson(experiment.snippets.frames(mask), *seeds) for mask in (np.ones_like(keep), keep)]
