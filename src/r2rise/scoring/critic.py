@@ -11,16 +11,11 @@ from r2rise.seeds import stream
 
 FOLDS = 5
 # Random ReLU features of the time alone, and of the state with the time.
-TIME_FEATURES, STATE_FEATURES = 16, 192
-RIDGE, LIGHT_RIDGE = 0.03, 0.001
+TIME_FEATURES, STATE_FEATURES = 16, 256
+LIGHT_RIDGE, RIDGE, HEAVY_RIDGE = 0.001, 0.03, 1.0
 # Neighbouring frames are nearly copies, so evenly spaced ones are enough to fit to.
 FITTED_FRAMES = 15_000
 BLOCK = 50_000
-GAE_LAMBDA = 0.9
-# The weight that plain returns keep beside the critic, which misses whatever the state does not show.
-PLAIN_WEIGHT = 0.3
-# The critic must predict held-out returns better than the time alone does, by this many standard errors.
-EVIDENCE = 1.645
 
 
 class Advantages(NamedTuple):
@@ -33,26 +28,32 @@ def advantages(states: np.ndarray | None, rewards: np.ndarray, episode_ends: np.
     lengths = np.diff(episode_ends, prepend=0)
     episode = np.repeat(np.arange(len(lengths)), lengths)
     time, folds = np.arange(len(rewards)) - (episode_ends - lengths)[episode], episode % FOLDS
+    # Adding the same to every outcome must change nothing.
+    rewards = rewards.astype(float)
+    rewards[episode_ends - 1] -= rewards.sum() / len(lengths)
     returns = sums_ahead(rewards, episode_ends, 1.0)
     by_time = CrossFit(time[:, None], TIME_FEATURES, folds).predict(returns, LIGHT_RIDGE)
-    plain = returns - by_time
-    if states is not None:
-        critic = CrossFit(np.column_stack([states, time.astype(np.float32)]), STATE_FEATURES, folds)
-        values = by_time + critic.predict(plain, RIDGE)
-        gains = np.bincount(episode, plain**2 - (returns - values) ** 2)
-        if gains.mean() > EVIDENCE * gains.std(ddof=1) / np.sqrt(len(gains)):
-            estimate = generalised_advantages(rewards, values, episode_ends)
-            # A true advantage averages zero in every state, so what the state predicts of it is the critic's error.
-            estimate -= critic.predict(estimate, LIGHT_RIDGE)
-            return Advantages(_standardised(_standardised(estimate) + PLAIN_WEIGHT * _standardised(plain)), True)
-    return Advantages(_standardised(plain), False)
+    plain = Advantages(_standardised(returns - by_time), used_critic=False)
+    if states is None:
+        return plain
+    critic = CrossFit(np.column_stack([states, time.astype(np.float32)]), STATE_FEATURES, folds)
+    by_state = by_time + critic.predict(returns - by_time, RIDGE)
+    if np.square(returns - by_state).sum() >= np.square(returns - by_time).sum():
+        return plain
+    # Two estimates that err differently. The sharp one takes out what the state predicts of it, since a true advantage
+    # averages zero in every state. The smooth one leans on the rewards, which is all that a policy that never varies
+    # its actions leaves to learn from.
+    sharp = generalised_advantages(rewards, critic.predict(returns, RIDGE), episode_ends, 0.9)
+    sharp -= critic.predict(sharp, LIGHT_RIDGE)
+    smooth = generalised_advantages(rewards, critic.predict(returns, HEAVY_RIDGE), episode_ends, 0.95)
+    return Advantages(_standardised(_standardised(sharp) + _standardised(smooth)), used_critic=True)
 
 
-def generalised_advantages(rewards: np.ndarray, values: np.ndarray, episode_ends: np.ndarray) -> np.ndarray:
-    """GAE without a discount. A rollout's outcome is settled at its end, so nothing follows its last step."""
+def generalised_advantages(rewards: np.ndarray, values: np.ndarray, episode_ends: np.ndarray, decay: float) -> np.ndarray:
+    """GAE with lambda `decay` and no discount. An outcome is settled at the last step, so nothing follows that."""
     following = np.roll(values, -1)
     following[episode_ends - 1] = 0
-    return sums_ahead(rewards + following - values, episode_ends, GAE_LAMBDA)
+    return sums_ahead(rewards + following - values, episode_ends, decay)
 
 
 def sums_ahead(values: np.ndarray, episode_ends: np.ndarray, decay: float) -> np.ndarray:
