@@ -5,7 +5,6 @@ import dataclasses
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -33,23 +32,11 @@ class Retrainer:
     dataset: Dataset
     snippets: Snippets
     scorer: Scorer
-    episodes: int = 0
-    random_actions: float | None = None
-
-    def __post_init__(self) -> None:
-        self._sound_mask: np.ndarray | None = None
-        if self.random_actions is not None:
-            from r2rise.scoring.simulated import SimulatorScorer
-
-            self.problem: Any = self.dataset
-            self.simulator: Any = self.scorer
-            self.dataset, self.scorer = self.problem.dataset, SimulatorScorer(self.simulator, self.random_actions)
+    # The latest mask that gave a result.
+    _sound_mask: np.ndarray | None = dataclasses.field(default=None, init=False)
 
     def retrain(self, trials: Sequence[Trial]) -> Records:
         """Train and score trials together. A failure that follows its mask is recorded, and any other is raised."""
-        if self.episodes:
-            seeds = [tuple(seed_for("episode", *trial.name, k) for k in range(self.episodes)) for trial in trials]
-            trials = [t._replace(episodes=t.episodes or own) for t, own in zip(trials, seeds, strict=True)]
         wanted = [i for i, trial in enumerate(trials) if trial.mask.any()]
         skipped = [i for i, trial in enumerate(trials) if not trial.mask.any()]
         done = [self._together([trials[i] for i in wanted])] if wanted else []
@@ -79,7 +66,7 @@ class Retrainer:
     def _other_masks(self, mask: np.ndarray) -> list[np.ndarray]:
         """Masks without whatever this one holds, then with whatever it lacks, then ones that hold little."""
         places = stream("other masks").permutation(len(mask))
-        small = [places < max(1, len(mask) // part) for part in (8, 64)]
+        small = [places % 8 == 0, places % 8 == 1, places % 64 == 2]
         others = [self._sound_mask, ~mask, np.ones_like(mask), *small]
         return [other for other in others if other is not None and other.any() and (other != mask).any()]
 

@@ -89,7 +89,7 @@ class RolloutSettings(Section):
 class LearnerSettings(RolloutSettings):
     learners: Annotated[list[Learner], Listed, Distinct, Filled] = ["bc"]
     bc: BC = BC()
-    imitation_bc: BC = BC()
+    imitation_bc: ImitationBC = ImitationBC()
     gail: GAIL = GAIL()
     learner_kwargs: dict[ImportPath, dict[str, Any]] = {}
     retrain_seconds: Positive | None = None

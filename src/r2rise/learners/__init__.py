@@ -1,7 +1,6 @@
 """Learners behind one interface: kept frames in, policies out. Torch is imported only when one is built."""
 
 import pkgutil
-from typing import Any
 
 from r2rise.config.learners import LearnerSettings
 from r2rise.learners.plugin import PluginRecipe
@@ -24,8 +23,3 @@ def recipe(learner: str | type, config: LearnerSettings, *, images: bool) -> Rec
     if isinstance(learner, str) and learner in RECIPES:
         return pkgutil.resolve_name(RECIPES[learner])(learner, config, images=images)
     return PluginRecipe(learner, config, images=images)
-
-
-def make_learner(name: str, settings: dict[str, Any], problem: Problem) -> Learner:
-    given = {name: settings} if name in RECIPES else {"learner_kwargs": {name: settings}}
-    return recipe(name, LearnerSettings(**given), images=problem.dataset.images).build(problem)

@@ -35,8 +35,8 @@ def _cuda_fault() -> str | None:
         return "torch finds no GPU"
     try:
         training_step(torch.device("cuda"))
-    except (RuntimeError, AssertionError) as error:
-        fault = f"a training step on the GPU failed ({str(error).strip().splitlines()[0]})"
+    except Exception as error:
+        fault = f"a training step on the GPU failed ({(str(error) or repr(error)).splitlines()[0]})"
         # Libraries that look for a GPU by themselves must not find this one.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
         if _preference == "auto":

@@ -18,7 +18,7 @@ from r2rise.environments.simulator import ActionSpace
 from r2rise.errors import InputError
 from r2rise.learners.actions import Horizon, width_of
 from r2rise.learners.policies import Actor, Policies
-from r2rise.learners.problem import Lesson, Problem
+from r2rise.learners.problem import Learner, Lesson, Problem
 from r2rise.learners.recipes import Recipe
 
 FITS = ("fit_episodes", "fit_windows", "fit")
@@ -46,12 +46,12 @@ class PluginRecipe(Recipe):
         self.user_code = (self.name,) if isinstance(self.source, str) else ()
         self.seconds = 30.0 if self.images else 1.0
 
-    def build(self, problem: Problem) -> "PluginLearner":
+    def build(self, problem: Problem) -> Learner:
         # Loaded first, since whether it imports torch decides whether torch is set up.
         self.make = usercode.load(self.source) if isinstance(self.source, str) else self.source
-        return super().build(problem)  # type: ignore[return-value]
+        return super().build(problem)
 
-    def learner(self, problem: Problem) -> "PluginLearner":
+    def learner(self, problem: Problem) -> Learner:
         try:
             inspect.signature(self.make).bind(None, None, seed=0, **self.settings)
         except TypeError as error:

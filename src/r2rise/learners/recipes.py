@@ -15,7 +15,7 @@ from r2rise.learners.problem import Learner, Problem
 
 INSTALL_IMITATION = "pip install --no-deps imitation==1.0.1 && pip install tqdm tensorboard"
 # Small networks train and play together: up to this many, and for up to about this long.
-STACK, STACK_SECONDS = 25, 20
+STACK, STACK_SECONDS = 25, 30
 
 
 class Recipe:

@@ -49,7 +49,9 @@ def advantages(states: np.ndarray | None, rewards: np.ndarray, episode_ends: np.
     return Advantages(_standardised(_standardised(sharp) + _standardised(smooth)), used_critic=True)
 
 
-def generalised_advantages(rewards: np.ndarray, values: np.ndarray, episode_ends: np.ndarray, decay: float) -> np.ndarray:
+def generalised_advantages(
+    rewards: np.ndarray, values: np.ndarray, episode_ends: np.ndarray, decay: float
+) -> np.ndarray:
     """GAE with lambda `decay` and no discount. An outcome is settled at the last step, so nothing follows that."""
     following = np.roll(values, -1)
     following[episode_ends - 1] = 0

@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from retraining import dataset_of
+
+from r2rise.attribution.logged import rollouts_agree
+from r2rise.data.store import Episode
+from r2rise.errors import InputError
+from r2rise.learners import OnePolicy
+from r2rise.scoring import critic
+from r2rise.scoring.logged import LoggedScorer
+from r2rise.scoring.outcomes import logged_rewards
+
+
+def walks(count=100, frames=20, seed=0):
+    """Random steps left and right. The outcome is where a walk ends, so a step's true advantage is the step."""
+    steps = np.random.default_rng(seed).choice([-1, 1], (count, frames))
+    places = (steps.cumsum(axis=1) - steps).astype(np.float32)
+    rewards = np.where(np.arange(frames) == frames - 1, steps.sum(axis=1, keepdims=True), 0.0)
+    return [Episode(p[:, None], (s > 0).astype(int), r) for p, s, r in zip(places, steps, rewards, strict=True)]
+
+
+def leaning(right):
+    return OnePolicy(lambda observations: np.tile([1 - right, right], (len(observations), 1)))
+
+
+def test_gae_by_hand():
+    rewards, values, ends = np.array([1.0, 0, 2, 5]), np.array([2.0, 1, 3, 4]), np.array([3, 4])
+    assert critic.sums_ahead(rewards, ends, 1).tolist() == [3, 2, 2, 5]
+    # The errors of one step are 0, 2, -1 and 1.
+    assert critic.generalised_advantages(rewards, values, ends, 0.5).tolist() == [0.75, 1.5, -1, 1]
+
+
+def test_the_critic_finds_each_steps_advantage_better_than_returns_do(tmp_path):
+    logs = dataset_of(tmp_path, walks())
+    plain, found = (critic.advantages(states, logs.rewards, logs.episode_ends) for states in (None, logs.state))
+    assert (plain.used_critic, found.used_critic) == (False, True)
+    assert np.corrcoef(found.values, logs.actions)[0, 1] > np.corrcoef(plain.values, logs.actions)[0, 1] + 0.1
+    shifted = logs.rewards + 1000 * np.isin(np.arange(len(logs)), logs.episode_ends - 1)
+    np.testing.assert_allclose(
+        critic.advantages(logs.state, shifted, logs.episode_ends).values, found.values, atol=1e-3
+    )
+
+
+def test_a_state_that_only_names_its_rollout_switches_the_critic_off(tmp_path):
+    logs = dataset_of(tmp_path, walks())
+    names = np.random.default_rng(1).normal(size=(100, 6)).repeat(20, axis=0)
+    assert not critic.advantages(names, logs.rewards, logs.episode_ends).used_critic
+
+
+def test_policies_that_take_the_better_action_score_higher(tmp_path):
+    scorer = LoggedScorer(dataset_of(tmp_path, walks()))
+    returns = np.vstack([scorer.score(leaning(right), np.zeros((1, 0))).returns for right in (0.1, 0.4, 0.6, 0.9)])
+    assert returns.shape == (4, scorer.columns(0)) == (4, 100)
+    assert (np.diff(returns.mean(axis=1)) > 0).all()
+    assert rollouts_agree(returns - returns.mean(axis=0))["low"] > 0
+
+
+def test_outcomes_that_ignore_the_actions_seldom_look_like_signal(tmp_path):
+    alarms = 0
+    for seed in range(20):
+        episodes = [e._replace(rewards=o.rewards) for e, o in zip(walks(40, 10), walks(40, 10, seed + 1), strict=True)]
+        scorer = LoggedScorer(dataset_of(tmp_path / str(seed), episodes))
+        returns = np.vstack([scorer.score(leaning(right), np.zeros((1, 0))).returns for right in (0.1, 0.5, 0.9)])
+        alarms += rollouts_agree(returns - returns.mean(axis=0))["low"] > 0
+    assert alarms <= 2
+
+
+def ten(folder, rewards=None, **labels):
+    """Ten rollouts of two frames."""
+    episodes = [
+        Episode(np.zeros((2, 1), np.float32), np.array([0, 1]), rewards and np.array(rewards(i), float))._replace(
+            labels={name: label(i) for name, label in labels.items()}
+        )
+        for i in range(10)
+    ]
+    return dataset_of(folder, episodes)
+
+
+ODD = [0, 0, 0, 1] * 5
+
+
+@pytest.mark.parametrize(
+    ("logged", "outcomes", "metric"),
+    [
+        ({"rewards": lambda i: [0, i % 2]}, None, "return"),
+        ({"rewards": lambda i: [i % 2, -3]}, None, "reward.max"),
+        ({"success": lambda i: str(i % 2)}, None, "return"),
+        ({"rewards": lambda i: [0, 0], "success": lambda i: str(i % 2)}, None, "return"),
+        ({"rewards": lambda i: [i, i], "lifted": lambda i: str(bool(i % 2))}, None, "info.lifted"),
+        ({"rewards": lambda i: [i, i], "result": lambda i: ["Failure", "Success"][i % 2]}, "result", "return"),
+    ],
+)
+def test_outcomes_from_the_dataset(tmp_path, logged, outcomes, metric):
+    assert logged_rewards(ten(tmp_path, **logged), outcomes, metric).tolist() == ODD
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("episode,outcome", lambda i: f"{i},{i % 2}"),
+        ("\ufeffEpisode Index;Result", lambda i: f"{i};{i % 2},0"),
+        ("success, episode, notes", lambda i: f"{['FALSE', 'TRUE'][i % 2]}, {i}, went on"),
+        ("rollout\toutcome", lambda i: f"{i}\t{['fail', 'Success '][i % 2]}"),
+    ],
+)
+def test_outcomes_from_a_csv_file_as_people_save_it(tmp_path, header, row):
+    (tmp_path / "o.csv").write_text("\r\n".join([header, *map(row, reversed(range(10))), ""]))
+    assert logged_rewards(ten(tmp_path), str(tmp_path / "o.csv")).tolist() == ODD
+
+
+@pytest.mark.parametrize(
+    ("numbers", "message"),
+    [
+        (range(1, 11), "line 11: there is no episode 10"),
+        (range(9), "no outcome for episode 9"),
+        ([*range(10), 4], "line 12: episode 4 already has another outcome"),
+    ],
+)
+def test_a_csv_file_must_give_each_rollout_one_outcome(tmp_path, numbers, message):
+    (tmp_path / "o.csv").write_text("episode,outcome\n" + "".join(f"{n},{i}\n" for i, n in enumerate(numbers)))
+    with pytest.raises(InputError, match=message):
+        logged_rewards(ten(tmp_path), str(tmp_path / "o.csv"))
+
+
+@pytest.mark.parametrize(
+    ("logged", "outcomes", "message"),
+    [
+        ({"day": str}, None, "they have no rewards.*The dataset has day"),
+        ({"day": str}, "result", "'result' is neither a file nor a column"),
+        ({"rewards": lambda i: [1, 2]}, None, "all have the outcome 3"),
+        ({"result": lambda i: "maybe"}, "result", "no outcome for episode 0"),
+    ],
+)
+def test_rollouts_without_usable_outcomes_are_refused(tmp_path, logged, outcomes, message):
+    with pytest.raises(InputError, match=message):
+        LoggedScorer(ten(tmp_path, **logged), outcomes)
