@@ -13,9 +13,9 @@ from r2rise.environments import make_simulator
 from r2rise.experts.train import train_expert
 from r2rise.learners import hardware
 from r2rise.pipeline import shards
-from r2rise.pipeline.jobs.play import retrainer_for
-from r2rise.pipeline.plan import Experiment, Source
-from r2rise.pipeline.trials import trials_of
+from r2rise.pipeline.experiment import Experiment
+from r2rise.pipeline.jobs.retrains import retrainer_for
+from r2rise.pipeline.source import Source
 
 
 class Floor(NamedTuple):
@@ -31,8 +31,8 @@ class Floor(NamedTuple):
         return f"{seconds:.3g} core-seconds, {seconds / least:.1f}x the floor of {parts}"
 
 
-def peak_flops(*, images: bool) -> float:
-    dtype = hardware.fast_dtype(torch.device("cpu")) if images else torch.float32
+def peak_flops(*, fast: bool) -> float:
+    dtype = hardware.fast_dtype(torch.device("cpu")) if fast else torch.float32
     square, times = torch.rand(1536, 1536, dtype=dtype), []
     for _ in range(10):
         started = time.perf_counter()
@@ -60,15 +60,15 @@ def _metered(kind: type, methods: list[str], meter: Callable[[], float]) -> Iter
 
 def retrain_floor(experiment: Experiment) -> Floor:
     """For one retrain. The counting is a pass of its own, because it slows the simulator's calls."""
-    batch, retrainer = experiment.random[0], retrainer_for(experiment, threads=1)
-    trial = trials_of(batch, retrainer.problem.frames, retrainer.snippets)
-    trials = [trial(i) for i in shards.stacks(0, batch.count, batch.stack)[0]]
+    node, retrainer = experiment.batches[0], retrainer_for(experiment)
+    trials = list(map(node.batch.trials(experiment), shards.stacks(0, node.batch.count, node.stack)[0]))
     counter = FlopCounterMode(display=False)
     with counter, _metered(type(retrainer.learner), ["fit"], counter.get_total_flops) as fitting:
         retrainer.retrain(trials)
-    with _metered(type(retrainer.simulator), ["reset", "step"], time.perf_counter) as simulating:
+    with _metered(type(retrainer.scorer.simulator), ["reset", "step"], time.perf_counter) as simulating:
         retrainer.retrain(trials)
-    peak = peak_flops(images=experiment.source.facts.images)
+    # GAIL and imitation_bc train in float32, but for GAIL's image encoder.
+    peak = peak_flops(fast=experiment.learner == "bc" or experiment.source.facts.images)
     return Floor(*(x / len(trials) for x in (counter.get_total_flops() / peak, sum(fitting) / peak, sum(simulating))))
 
 
@@ -76,5 +76,5 @@ def expert_floor(source: Source) -> Floor:
     kind, recipe = type(make_simulator(source.task)), source.expert.settings["ppo"]
     with FlopCounterMode(display=False) as counter, _metered(kind, ["step"], time.perf_counter) as simulating:
         train_expert(source.task, recipe, 0, source.expert / "floor.npz")
-    products = counter.get_total_flops() / peak_flops(images=source.facts.images)
+    products = counter.get_total_flops() / peak_flops(fast=source.facts.images)
     return Floor(products, products, sum(simulating))
