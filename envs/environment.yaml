@@ -8,5 +8,6 @@ dependencies:
   - pip
   - pip:
       - -r requirements.txt
+      - -r box2d.txt
       - -r torch.txt
       - -e ..
