@@ -6,10 +6,9 @@ import tempfile
 
 import yaml
 
-from benchmarks.harness import ROOT, run, say, study
+from benchmarks.harness import ROOT, random_batches, run, say, study
+from r2rise.attribution.steps import records_of
 from r2rise.config.learners import GAIL
-from r2rise.data.dataset import Dataset
-from r2rise.pipeline.trials import records_of
 from r2rise.stats import describe, mean_interval
 
 SETTINGS = yaml.safe_load((ROOT / "studies" / "paper-workstation.yaml").read_text())
@@ -23,10 +22,10 @@ def control(env: str) -> None:
     # The study's short Pendulum set is meant to starve the learner; this one is the size of the random set.
     for record in ({"episodes": 20}, RANDOM):
         overrides = [*SETTINGS["overrides"], {"set": {"masks": 4, "record": record}}, PENDULUM]
-        graph = study(**SETTINGS | {"overrides": overrides})
-        (gail,) = (each for each in graph.experiments if (each.source.env, each.learner) == (env, "gail"))
-        run(gail.map / "map.npz")
-        returns.append(mean_interval(records_of(gail.random[0], Dataset(gail.source.demos.folder)).scores))
+        plan = study(**SETTINGS | {"overrides": overrides})
+        (gail,) = (each for each in plan.experiments if (each.source.env, each.learner) == (env, "gail"))
+        run(*gail.findings["map"].outputs)
+        returns.append(mean_interval(records_of(gail, random_batches(gail)[0].batch).scores))
     say(env, *map(describe, returns))
 
 

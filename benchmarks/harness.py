@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from r2rise.pipeline.graph import Graph
+from r2rise.pipeline.experiment import Experiment
+from r2rise.pipeline.nodes import BatchNode
+from r2rise.pipeline.plan import Plan
 from r2rise.pipeline.study import load_study
 
 ROOT = Path(__file__).parents[1]
@@ -48,13 +50,17 @@ def run(*targets: object) -> Usage:
     return timed("-m", "r2rise", "run", *targets, f"--cores={CORES}", "--configfile=study.yaml")
 
 
-def study(**settings: Any) -> Graph:
+def study(**settings: Any) -> Plan:
     Path("study.yaml").write_text(json.dumps(settings))
-    return Graph(load_study([Path("study.yaml").absolute()], {}, ROOT))
+    return Plan(load_study([Path("study.yaml").absolute()], {}))
 
 
-def published(graph: Graph, name: str) -> list[Path]:
-    return [path for path in graph.published if path.name == name]
+def published(plan: Plan, name: str) -> list[Path]:
+    return [plan.folder / each for each in plan.published if Path(each).name == name]
+
+
+def random_batches(experiment: Experiment) -> list[BatchNode]:
+    return [node for node in experiment.batches if node.batch.name == "random"]
 
 
 def say(*cells: object) -> None:

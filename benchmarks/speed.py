@@ -6,6 +6,7 @@ included. The peer's processes, one a core, are timed once they are warm.
 
 import contextlib
 import multiprocessing
+import os
 import sys
 import tempfile
 import time
@@ -13,16 +14,18 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
-from benchmarks.harness import CORES, published, run, say, study, timed
+from benchmarks import harness
+from benchmarks.harness import CORES, published, random_batches, run, say, timed
 from r2rise.attribution import masks
+from r2rise.attribution.steps import records_of
 from r2rise.data.dataset import Dataset
 from r2rise.data.snippets import Snippets
-from r2rise.pipeline.graph import Graph
-from r2rise.pipeline.plan import Experiment
-from r2rise.pipeline.trials import records_of
+from r2rise.pipeline.experiment import Experiment
+from r2rise.pipeline.plan import Plan
 from r2rise.stats import describe, mean_interval
 
 MLP = {"hidden": [64, 64], "steps": 600, "batch_size": 64, "lr": 0.01}
@@ -55,7 +58,13 @@ def _peer_retrain(job: tuple[Path, str, str, int | None, dict[str, Any], int]) -
 def peer(experiment: Experiment, count: int) -> tuple[float, np.ndarray, float]:
     """Masks a minute, their returns, and the seconds of one training."""
     source = experiment.source
-    job = (source.demos.folder, experiment.learner, source.env, source.config.max_episode_steps, experiment.settings)
+    job = (
+        source.demos.folder,
+        experiment.learner,
+        source.env,
+        source.config.max_episode_steps,
+        experiment.recipe.settings,
+    )
     with ProcessPoolExecutor(CORES, multiprocessing.get_context("spawn")) as pool:
         list(pool.map(_warm_up, range(CORES)))
         started = time.perf_counter()
@@ -63,20 +72,26 @@ def peer(experiment: Experiment, count: int) -> tuple[float, np.ndarray, float]:
         return 60 * count / (time.perf_counter() - started), returns, training.mean()
 
 
-def prepared(**settings: Any) -> Graph:
-    graph = study(**settings)
-    run(*graph.sources[0].unpacked)
-    return graph
+def study(**settings: Any) -> Plan:
+    """Each policy plays as many episodes as the peer's."""
+    return harness.study(**settings, episodes=20)
 
 
-def compare(name: str, graph: Graph, theirs: tuple[float, np.ndarray, float], *, with_floor: bool = True) -> None:
+def prepared(**settings: Any) -> Plan:
+    plan = study(**settings)
+    run(*plan.sources[0].demos.outputs)
+    return plan
+
+
+def compare(name: str, plan: Plan, theirs: tuple[float, np.ndarray, float], *, with_floor: bool = True) -> None:
     from benchmarks.floors import retrain_floor
 
-    (experiment,) = graph.experiments
-    for shard in experiment.random[0].node.folder.glob("*.npz"):
+    (experiment,) = plan.experiments
+    (random,) = random_batches(experiment)
+    for shard in random.folder.glob("*.npz"):
         shard.unlink()
-    usage = run(*published(graph, "importance.csv"))
-    records = records_of(experiment.random[0], Dataset(experiment.source.demos.folder))
+    usage = run(*published(plan, "importance.csv"))
+    records = records_of(experiment, random.batch)
     rate, training = 60 * len(records) / usage.seconds, records.seconds[:, 0].mean()
     say(
         f"{name}, {len(records)} masks",
@@ -98,9 +113,9 @@ def vector_task(name: str, many: int, **settings: Any) -> None:
 
 def atari_game(name: str) -> None:
     env = f"{name}NoFrameskip-v4"
-    graph = prepared(env=env, bc={"steps": 2000, "batch_size": 32, "lr": 1e-3}, masks=2 * CORES)
-    theirs = peer(graph.experiments[0], 2 * CORES)
-    compare(f"{name}, Nature CNN", graph, theirs)
+    plan = prepared(env=env, bc={"steps": 2000, "batch_size": 32, "lr": 1e-3}, masks=2 * CORES)
+    theirs = peer(plan.experiments[0], 2 * CORES)
+    compare(f"{name}, Nature CNN", plan, theirs)
     compact = study(env=env, bc=COMPACT, masks=8 * CORES)
     compare(f"{name}, compact CNN", compact, theirs)
 
@@ -126,8 +141,8 @@ def beamrider() -> None:
 
 
 def gail() -> None:
-    graph = prepared(**PENDULUM, record={"greedy": False}, learners=["gail"], masks=8)
-    compare("GAIL on Pendulum", graph, peer(graph.experiments[0], 4))
+    plan = prepared(**PENDULUM, record={"greedy": False}, learners=["gail"], masks=8)
+    compare("GAIL on Pendulum", plan, peer(plan.experiments[0], 4))
 
 
 def expert() -> None:
@@ -162,8 +177,18 @@ def default() -> None:
     say("r2rise --help", f"{timed('-m', 'r2rise', '--help').seconds:.2f} s")
 
 
+def cold() -> None:
+    """The default study with a fresh process for each job. No warm one starts where its socket's path is too long."""
+    (deep := Path.cwd() / ("x" * 100)).mkdir()
+    with mock.patch.dict(os.environ, TMPDIR=str(deep)):
+        say(
+            "Default study, without the warm process",
+            f"{timed('-m', 'r2rise', 'run', f'--cores={CORES}').seconds:.0f} s",
+        )
+
+
 if __name__ == "__main__":
-    rows = {row.__name__: row for row in (cartpole, lander, acrobot, breakout, beamrider, gail, expert, default)}
+    rows = {row.__name__: row for row in (cartpole, lander, acrobot, breakout, beamrider, gail, expert, default, cold)}
     for name in sys.argv[1:] or rows:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             rows[name]()
