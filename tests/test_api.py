@@ -61,7 +61,8 @@ def test_a_directory_keeps_retrains_for_the_next_call(folder):
     explain(**settings)
     first = folder.shards()
     assert explain(**settings | {"masks": 25}).curated is None
-    assert [path.name for path, inode in folder.shards().items() if first.get(path) != inode] == ["20-25.npz"]
+    new = [path.stem.split("-") for path, inode in folder.shards().items() if first.get(path) != inode]
+    assert sorted(i for start, stop in new for i in range(int(start), int(stop))) == [20, 21, 22, 23, 24]
 
 
 @pytest.mark.parametrize(

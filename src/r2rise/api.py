@@ -47,9 +47,7 @@ def explain(
     if learner is not None and "learners" in settings:
         raise InputError("give learner or learners, not both.")
     if demos is None and env is None:
-        raise InputError(
-            "give demonstrations and their environment, as in explain('demos.npz', env='CartPole-v1')."
-        )
+        raise InputError("give demonstrations and their environment, as in explain('demos.npz', env='CartPole-v1').")
     named = {"demos": demos, "env": env, "learners": learner}
     scratch = tempfile.TemporaryDirectory(prefix="r2rise-")
     with Handover(Path(scratch.name)) as handover:

@@ -12,8 +12,10 @@ rule train_expert:
         mem_mb=study.megabytes,
         runtime=study.minutes,
         gpu=study.gpus,
+    params:
+        job=JOB,
     shell:
-        "{JOB:q} train_expert {wildcards.key} --threads {threads} --log {log}"
+        "{params.job:q} train_expert {wildcards.key} --threads {threads} --log {log}"
 
 
 rule record_demos:
@@ -34,8 +36,10 @@ rule record_demos:
     resources:
         mem_mb=study.megabytes,
         runtime=study.minutes,
+    params:
+        job=JOB,
     shell:
-        "{JOB:q} record_demos {wildcards.key} --threads {threads} --log {log}"
+        "{params.job:q} record_demos {wildcards.key} --threads {threads} --log {log}"
 
 
 rule import_demos:
@@ -53,8 +57,10 @@ rule import_demos:
     resources:
         mem_mb=study.megabytes,
         runtime=study.minutes,
+    params:
+        job=JOB,
     shell:
-        "{JOB:q} import_demos {wildcards.key} --log {log}"
+        "{params.job:q} import_demos {wildcards.key} --log {log}"
 
 
 rule import_rollouts:
@@ -73,5 +79,7 @@ rule import_rollouts:
     resources:
         mem_mb=study.megabytes,
         runtime=study.minutes,
+    params:
+        job=JOB,
     shell:
-        "{JOB:q} import_rollouts {wildcards.key} --log {log}"
+        "{params.job:q} import_rollouts {wildcards.key} --log {log}"

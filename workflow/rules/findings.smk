@@ -13,8 +13,10 @@ rule fit_map:
     localrule: True
     conda:
         CONDA
+    params:
+        job=JOB,
     shell:
-        "{JOB:q} reduce {wildcards.key} --log {log}"
+        "{params.job:q} reduce {wildcards.key} --log {log}"
 
 
 # The ranking and the cut that won the search.
@@ -97,5 +99,7 @@ rule export_curated:
     resources:
         mem_mb=study.megabytes,
         runtime=study.minutes,
+    params:
+        job=JOB,
     shell:
-        "{JOB:q} export {wildcards.key} --log {log}"
+        "{params.job:q} export {wildcards.key} --log {log}"

@@ -16,8 +16,10 @@ rule make_showcase:
         mem_mb=study.megabytes,
         runtime=study.minutes,
         gpu=study.gpus,
+    params:
+        job=JOB,
     shell:
-        "{JOB:q} showcase {wildcards.key} --log {log}"
+        "{params.job:q} showcase {wildcards.key} --log {log}"
 
 
 rule draw_figure:
@@ -34,8 +36,10 @@ rule draw_figure:
     localrule: True
     conda:
         CONDA
+    params:
+        job=JOB,
     shell:
-        "{JOB:q} draw_figure {wildcards.key} --log {log}"
+        "{params.job:q} draw_figure {wildcards.key} --log {log}"
 
 
 rule write_report:
@@ -53,8 +57,10 @@ rule write_report:
     localrule: True
     conda:
         CONDA
+    params:
+        job=JOB,
     shell:
-        "{JOB:q} write_report {wildcards.key} --log {log}"
+        "{params.job:q} write_report {wildcards.key} --log {log}"
 
 
 rule publish:
@@ -68,8 +74,10 @@ rule publish:
     localrule: True
     conda:
         CONDA
+    params:
+        job=JOB,
     shell:
-        "{JOB:q} publish --log {log}"
+        "{params.job:q} publish --log {log}"
 
 
 # Each published file is a target.

@@ -17,8 +17,10 @@ rule retrain_masks:
         mem_mb=study.megabytes,
         runtime=study.minutes,
         gpu=study.gpus,
+    params:
+        job=JOB,
     shell:
-        "{JOB:q} retrain {wildcards.key} {wildcards.start} {wildcards.stop} --log {log}"
+        "{params.job:q} retrain {wildcards.key} {wildcards.start} {wildcards.stop} --log {log}"
 
 
 # Rounds that refine the map, then heats in which rankings and cuts race.
@@ -81,5 +83,7 @@ rule play_at_random:
     resources:
         mem_mb=study.megabytes,
         runtime=study.minutes,
+    params:
+        job=JOB,
     shell:
-        "{JOB:q} play_at_random {wildcards.key} --log {log}"
+        "{params.job:q} play_at_random {wildcards.key} --log {log}"

@@ -47,9 +47,7 @@ def _show() -> list[Path]:
     for folder in studies:
         manifest = Manifest.read(folder)
         if not (manifest.started or manifest.origins):
-            raise InputError(
-                f"cannot tell what {folder} uses. Run it again, or delete {folder / MANIFEST}."
-            )
+            raise InputError(f"cannot tell what {folder} uses. Run it again, or delete {folder / MANIFEST}.")
         used.update(manifest.started, *(origin.uses for origin in manifest.origins.values()))
     names = ", ".join(str(folder.relative_to(RESULTS)) for folder in studies)
     print(f"Current studies in {RESULTS.resolve()}: {names or 'none'}\n")

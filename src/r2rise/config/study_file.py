@@ -151,9 +151,7 @@ def _is_section(key: str) -> bool:
 
 
 def _blank(key: str) -> InputError:
-    return InputError(
-        f"{key}: is blank. Give it a value, or leave it out. Is a shell variable unset?"
-    )
+    return InputError(f"{key}: is blank. Give it a value, or leave it out. Is a shell variable unset?")
 
 
 def _merge(base: dict[str, Any], changes: Mapping[str, Any]) -> None:
@@ -185,7 +183,10 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         holder = settings.get(section) if section else settings
         if isinstance(holder, dict) and name in holder:
             holder[name] = anchor(holder[name], key)
-    if isinstance(command := settings.get("command"), dict) and {"train", "evaluate", "folder"} & command.keys():
+    command = settings.get("command")
+    if isinstance(command, dict) and (
+        command.get("train") or command.get("evaluate") or command.get("folder", ".") != "."
+    ):
         command["folder"] = anchor(command.get("folder", "."), "watch")
     for override in settings["overrides"] if isinstance(settings.get("overrides"), list) else ():
         if isinstance(override, dict) and isinstance(override.get("set"), dict):

@@ -50,6 +50,8 @@ def own_code() -> dict[str, Watched]:
             name, signature = ".".join(["r2rise", *parts]).removesuffix(".__init__"), _signature(path)
             content = hashlib.sha256(name.encode() + path.read_bytes()).hexdigest()
             digest, imports = parsed[content] = known.get(content) or _parse(name, path)
+            # A module of jobs serves several steps, each of which names the code that it goes on to run.
+            imports = [] if parts[0] == "pipeline" else imports
             code[name] = Watched(path=str(path), digest=digest, imports=imports, signature=signature)
     if parsed.keys() != known.keys():
         with contextlib.suppress(OSError):
@@ -84,8 +86,11 @@ def users_code(import_path: str) -> dict[str, Watched]:
 
 
 def reached_from(roots: Iterable[str], code: Mapping[str, Watched]) -> dict[str, str]:
-    """The digests of these modules or files, and of all that they import."""
-    reached, waiting = {}, [root if root in code else root.partition(":")[0] for root in roots]
+    """The digests of these modules or files, and of all that they import. A final * stands for any ending."""
+    reached, waiting = {}, []
+    for root in roots:
+        waiting += [name for name in code if name.startswith(root[:-1])] if root.endswith("*") else []
+        waiting.append(root if root in code else root.partition(":")[0])
     while waiting:
         if (name := waiting.pop()) in code and name not in reached:
             reached[name] = code[name].digest

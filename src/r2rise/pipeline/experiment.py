@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 SUMMARY = "summary.json"
 # Past this, the report does without policies of its own to show.
 SHOWCASE_RETRAIN_SECONDS = 20
+# These are imported by name, as a file needs them.
+FORMATS = "r2rise.data.formats.*"
 SCORERS = {"simulator": "r2rise.scoring.simulated", "rollouts": "r2rise.scoring.logged"}
 SCORERS |= dict.fromkeys(["command", "hand"], "r2rise.scoring.external")
 
@@ -55,6 +57,8 @@ class Experiment:
 
     def retrain_seconds(self, episodes: int) -> float:
         """`retrain_seconds` is about the learner itself, and not its stand-in."""
+        if self.is_command and not self.config.command.train:
+            return 1  # it only writes the subset for a person
         stated = self.config.retrain_seconds if self.learner in self.source.experiments else None
         return stated or self.costs.training + episodes * self.costs.episode
 
@@ -73,7 +77,13 @@ class Experiment:
     def retraining_code(self) -> list[str]:
         learner = [type(self.recipe).__module__, *self.recipe.imports, *self.source.facts.learner_code[self.learner]]
         scorer = SCORERS[self.costs.scorer]
-        return ["r2rise.attribution.retrain", scorer, *learner, *self.source.evaluation_code]
+        return [
+            "r2rise.pipeline.jobs.retrains",
+            "r2rise.attribution.retrain",
+            scorer,
+            *learner,
+            *self.source.evaluation_code,
+        ]
 
     @property
     def _inputs(self) -> list[Node]:
@@ -122,12 +132,12 @@ class Experiment:
             **self._common(reduction.name, "reduce"),
             reduction=reduction,
             settings={"retrain": self.identity, "options": reduction.options},
-            runs=[module_of(reduction.compute)],
+            runs=["r2rise.pipeline.jobs.findings", module_of(reduction.compute)],
             parents=[self.source.demos, *baseline, *map(self.node, reduction.after)],
             files=[FINDING],
             published=published,
             seconds=0.2,
-            imports=["pandas", "scipy.special", "scipy.linalg"],
+            imports=["pandas", "scipy.stats"],
         )
 
     @cached_property
@@ -165,7 +175,7 @@ class Experiment:
             ExperimentNode(
                 **self._common("export", "export", f"{self.name}-{kind}"),
                 settings={"format": kind},
-                runs=["r2rise.data.export"],
+                runs=["r2rise.pipeline.jobs.findings", "r2rise.data.export", FORMATS],
                 parents=[self.source.demos, self.findings["curation"]],
                 files=["curated"],
                 published=[f"curated/{name}"],

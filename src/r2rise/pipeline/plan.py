@@ -46,7 +46,7 @@ class Plan:
             function="write_report",
             label="report",
             settings={"config": self.config.model_dump_json(), "version": __version__},
-            runs=["r2rise.report.write", *(name for name in self.study.code if name.startswith("r2rise/report/"))],
+            runs=["r2rise.report.write", "r2rise/report/*", "r2rise.pipeline.jobs.present"],
             parents=[*(source.demos for source in self.sources), *findings],
             files=["report.html", "config.yaml"],
             published=["report.html", "config.yaml"],

@@ -78,7 +78,7 @@ class Progress:
             self.bar.set_description_str(self._status(now))
         elif now >= self.due and not self.quiet:
             self.say(f"[{duration(now - self.begun)}] {self._status(now)}")
-            self.due = now + min(max(5, (now - self.begun) / 10), 300)
+            self.due = now + min(max(30, (now - self.begun) / 4), 1800)
         return finished
 
     def _status(self, now: float) -> str:

@@ -16,7 +16,7 @@ from r2rise.config.study_file import NO_ENV
 from r2rise.data import dataset
 from r2rise.data.snippets import Snippets
 from r2rise.experts import recipe
-from r2rise.pipeline.experiment import Experiment
+from r2rise.pipeline.experiment import FORMATS, Experiment
 from r2rise.pipeline.layout import folder_name
 from r2rise.pipeline.nodes import Node, SourceNode
 from r2rise.pipeline.study import Study, task_for
@@ -104,10 +104,10 @@ class Source:
         config = self.config
         reading = config.model_dump(include=DataSettings.model_fields.keys() - NOT_IN_THE_DATASET)
         settings = {"env": self.identity, "content": self.facts.fingerprints.get("demos"), **reading}
-        runs = ["r2rise.data.build", *self.simulation_code]
+        runs = ["r2rise.pipeline.jobs.demos", "r2rise.data.build", *self.simulation_code]
         common: dict[str, Any] = {"files": [*dataset.FILES, dataset.STORE], "imports": ["r2rise.data.build"]}
         if config.demos:
-            return self._node("imported", "import_demos", settings=settings, runs=runs, seconds=2, **common)
+            return self._node("imported", "import_demos", settings=settings, runs=[*runs, FORMATS], **common)
         policy, record = config.expert.policy, config.record.with_defaults(atari=bool(self.facts.game))
         expert = self.facts.fingerprints.get("expert.policy") or policy or recipe.digest_of(self.shipped_expert)
         turn = config.snippet if record.planted_share else None
@@ -115,7 +115,13 @@ class Source:
             "recorded",
             "record_demos",
             settings=settings | {"expert": expert, "record": record.model_dump(), "turn": turn},
-            runs=[*runs, "r2rise.experts.demonstrations", record.planted_operator, *filter(None, [policy])],
+            runs=[
+                *runs,
+                "r2rise.experts.demonstrations",
+                "r2rise.environments.names",
+                record.planted_operator,
+                policy or "",
+            ],
             parents=self.experts_to_train,
             seconds=1 + 3 * record.episodes * self.facts.episode_seconds,
             threads=8 if self.facts.game else 1,
@@ -129,7 +135,7 @@ class Source:
             "rollouts",
             "import_rollouts",
             settings={"content": self.facts.fingerprints["rollouts"]},
-            runs=["r2rise.data.build"],
+            runs=["r2rise.data.build", FORMATS],
             parents=[self.demos],
             files=dataset.FILES,
             imports=["r2rise.data.build"],
@@ -141,7 +147,7 @@ class Source:
             "random_play",
             "play_at_random",
             settings=self.evaluation | {"episodes": RANDOM_EPISODES},
-            runs=["r2rise.scoring.simulated", *self.evaluation_code],
+            runs=["r2rise.pipeline.jobs.retrains", "r2rise.scoring.simulated", *self.evaluation_code],
             files=["returns.npz"],
             seconds=RANDOM_EPISODES * self.facts.episode_seconds,
         )
@@ -158,7 +164,7 @@ class Source:
                 "figure",
                 "draw_figure",
                 settings={"figure": name},
-                runs=["r2rise.report.figures"],
+                runs=["r2rise.pipeline.jobs.present", "r2rise.report.figures"],
                 parents=[self.demos, *read],
                 files=["figure.png", "figure.csv"],
                 published=["figure.png", "figure.csv"],

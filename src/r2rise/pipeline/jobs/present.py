@@ -4,7 +4,6 @@ from r2rise.config.study_file import config_text
 from r2rise.data.dataset import STORE
 from r2rise.environments import make_simulator
 from r2rise.files import write_text
-from r2rise.pipeline.given_files import paths_in
 from r2rise.pipeline.jobs.findings import write_table
 from r2rise.pipeline.jobs.retrains import learner_for
 from r2rise.pipeline.nodes import FINDING, ExperimentNode, ReportNode, SourceNode
@@ -31,8 +30,6 @@ def write_report(node: ReportNode, threads: int) -> None:
 
     config = node.study.config
     results = [each for source in node.sources for each in source.results(node.parents)]
-    # `r2rise export` takes one dataset, and several are one only in the store.
-    given = {source: paths_in(source.config.demos) for source in node.sources}
-    names = {source.env: str(paths[0] if len(paths) == 1 else source.demos / STORE) for source, paths in given.items()}
+    names = {source.env: source.config.demos or str(source.demos / STORE) for source in node.sources}
     write_text(node / "config.yaml", config_text(config))
     write.write_report(node / "report.html", config.name, results, config_text(config), names)
