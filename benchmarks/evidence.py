@@ -4,6 +4,7 @@ LDS is the rank correlation between a map's summed scores and the returns of 400
 """
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
@@ -14,29 +15,47 @@ import seaborn as sns
 import yaml
 
 from benchmarks.attribution_peers import msr_banzhaf, performance_influence
-from benchmarks.harness import CORES, ROOT, published, run, study
+from benchmarks.harness import CORES, ROOT, run, study
 from r2rise.attribution.estimators import ESTIMATORS
+from r2rise.attribution.importance import fit_map
 from r2rise.attribution.records import Records
+from r2rise.attribution.steps import records_of
 from r2rise.files import write_text
-from r2rise.pipeline.importance import fit_map
-from r2rise.pipeline.jobs.play import retrainer_for
-from r2rise.pipeline.plan import Experiment
-from r2rise.pipeline.trials import records_of
+from r2rise.pipeline.experiment import Experiment
+from r2rise.pipeline.jobs.retrains import retrainer_for
 from r2rise.stats import rank_correlation
 
 COUNTS = (25, 50, 100, 200, 400, 800)
 # The gradient peer runs at whichever of these does best on the unseen masks, which flatters it.
 DAMPINGS = (1e-5, 1e-3, 0.1, 10)
 STUDY, OUTPUT = ROOT / "studies" / "evidence.yaml", ROOT / "results" / "evidence"
+# It is kept, so that a second run reuses the retrains.
+WORK = ROOT / "results" / "evidence-retrains"
+UNSEEN = {"masks": 400, "seeds": [1]}
+
+
+def retrained(**changes: Any) -> list[Experiment]:
+    """The study's experiments, with their random masks retrained."""
+    plan = study(**yaml.safe_load(STUDY.read_text()) | {"episodes": 20, "device": "cpu"} | changes)
+    run(*(path for experiment in plan.experiments for path in experiment.findings["map"].outputs))
+    return plan.experiments
+
+
+def random_masks(experiment: Experiment) -> Records:
+    return records_of(experiment, experiment.batches[0].batch)
+
+
+def lds(scores: np.ndarray, truth: Records) -> float:
+    return rank_correlation(truth.masks @ (scores - scores.mean()), truth.scores)
+
+
+def map_of(records: Records, lengths: np.ndarray, estimator: str) -> np.ndarray:
+    return fit_map(lambda: [(50, records)], lengths, estimator).arrays["score"]
 
 
 def compare(fitted: Experiment, unseen: Experiment) -> list[dict[str, Any]]:
-    retrainer = retrainer_for(fitted, threads=1)
-    records, truth = (records_of(experiment.random[0], retrainer.problem.frames) for experiment in (fitted, unseen))
+    retrainer, records, truth = retrainer_for(fitted), random_masks(fitted), random_masks(unseen)
     seconds_a_mask, rows = records.seconds.sum() / len(records), []
-
-    def lds(scores: np.ndarray) -> float:
-        return rank_correlation(truth.masks @ (scores - scores.mean()), truth.scores)
 
     def add(method: str, count: int, scores: np.ndarray) -> None:
         rows.append(
@@ -45,19 +64,17 @@ def compare(fitted: Experiment, unseen: Experiment) -> list[dict[str, Any]]:
                 "method": method,
                 "masks": count,
                 "seconds": count * seconds_a_mask,
-                "lds": lds(scores),
+                "lds": lds(scores, truth),
             }
         )
 
     for count, part in _disjoint_parts(records):
         for name in ESTIMATORS:
-            add(name, count, fit_map([(50, part)], retrainer.snippets.lengths, name).score)
+            add(name, count, map_of(part, retrainer.snippets.lengths, name))
         add("pyDVL MSR Banzhaf", count, msr_banzhaf(part))
 
     def trial(damping: float) -> float:
-        return lds(
-            [scores for _, (_, scores) in zip(range(3), performance_influence(retrainer, damping), strict=False)][-1]
-        )
+        return lds(next(itertools.islice(performance_influence(retrainer, damping), 2, None))[1], truth)
 
     damping = max(DAMPINGS, key=trial)
     ensemble, spent = performance_influence(retrainer, damping), 0.0
@@ -76,11 +93,7 @@ def _disjoint_parts(records: Records) -> Iterator[tuple[int, Records]]:
 
 
 def main() -> None:
-    settings, experiments = yaml.safe_load(STUDY.read_text()), []
-    for changes in ({}, {"masks": 400, "seeds": [1]}):
-        graph = study(**settings | changes, device="cpu")
-        run(*published(graph, "importance.csv"))
-        experiments.append(graph.experiments)
+    experiments = retrained(), retrained(**UNSEEN)
     with ProcessPoolExecutor(CORES) as pool:
         table = pd.DataFrame([row for rows in pool.map(compare, *experiments) for row in rows])
 
@@ -105,8 +118,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    # The folder is kept, so that a second run reuses the retrains.
-    work = ROOT / "results" / "evidence-retrains"
-    work.mkdir(parents=True, exist_ok=True)
-    with contextlib.chdir(work):
+    WORK.mkdir(parents=True, exist_ok=True)
+    with contextlib.chdir(WORK):
         main()
