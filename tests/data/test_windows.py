@@ -11,6 +11,7 @@ def test_by_hand():
     windows = Windows(np.array([4, 7]), np.array([0, 1, 3, 4, 5, 6]))
     assert windows.pieces.tolist() == [[0, 0, 2], [0, 3, 4], [1, 0, 3]]
     assert windows.history(np.array([1, 3, 4, 6]), 3).tolist() == [[0, 0, 1], [3, 3, 3], [4, 4, 4], [4, 5, 6]]
+    assert Windows(np.array([4, 7])).pieces.tolist() == [[0, 0, 4], [1, 0, 3]]
     ahead, valid = windows.ahead(np.array([0, 3, 4]), 3)
     assert ahead.tolist() == [[0, 1, 1], [3, 3, 3], [4, 5, 6]]
     assert valid.tolist() == [[True, True, False], [True, False, False], [True, True, True]]

@@ -23,6 +23,10 @@ def speed(windows):
     return windows[:, -1] - windows[:, -2]
 
 
+def undefined(windows):
+    return windows[:, -1] * np.nan
+
+
 def one_number(windows):
     return windows[:, -1, 0]
 
@@ -144,6 +148,7 @@ def test_early_stopping_never_holds_out_a_neighbour_of_a_training_frame(lengths)
         ({"relative_to": [3]}, "the state has no entry 3. Use 0 to 0"),
         ({"relative_to": ["elbow"]}, "the state has no entry 'elbow'"),
         ({"features": f"{__name__}:one_number"}, "Return a row of features for each window"),
+        ({"features": f"{__name__}:undefined"}, "gave NaN or infinity for"),
         ({"early_stop": 0.1}, "only bc on images stops early"),
     ],
 )

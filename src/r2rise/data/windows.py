@@ -9,12 +9,13 @@ class Windows:
     """Frames are numbered over all episodes. `kept` lists those that may be seen, in order; by default, all."""
 
     def __init__(self, episode_ends: np.ndarray, kept: np.ndarray | None = None) -> None:
-        self.episode_ends = episode_ends
-        self.kept = np.arange(episode_ends[-1]) if kept is None else kept
+        self.episode_ends, self.kept = episode_ends, kept
 
     @cached_property
     def _edges(self) -> tuple[np.ndarray, np.ndarray]:
         """The first and the last frame of each unbroken run."""
+        if self.kept is None:
+            return np.r_[0, self.episode_ends[:-1]], self.episode_ends - 1
         begins = np.diff(self.kept, prepend=-2) > 1
         begins[1:] |= np.diff(np.searchsorted(self.episode_ends, self.kept, side="right")) > 0
         return self.kept[begins], self.kept[np.roll(begins, -1)]

@@ -20,6 +20,8 @@ from r2rise.learners.problem import Problem
 
 # A training set's statistics come from evenly spaced frames that hold at most about this many numbers.
 STATISTICS_NUMBERS = 2**24
+# A study's own features may overflow on a state this large, through no fault of theirs.
+WILD_STATE = 1e6
 
 
 class Cloning:
@@ -50,6 +52,9 @@ class Cloning:
                 f"bc.features: {self.features_path} gave shape {features.shape} for windows of shape {states.shape}. "
                 "Return a row of features for each window."
             )
+        if not np.isfinite(features).all() and np.abs(states).max() < WILD_STATE:
+            row = np.isfinite(features).all(axis=1).argmin()
+            raise InputError(f"bc.features: {self.features_path} gave NaN or infinity for {states[row].tolist()}.")
         return features
 
     def recorded_features(self, windows: np.ndarray) -> np.ndarray:
@@ -58,6 +63,7 @@ class Cloning:
         return np.zeros((len(windows), 0), np.float32) if state is None else self.features(state.take(windows, axis=0))
 
     def _state_entry(self, entry: int | str | None) -> int | None:
+        assert self.dataset.state is not None
         names, size = self.dataset.state_names or [], self.dataset.state.shape[1]
         if entry in names:
             return names.index(str(entry))
@@ -102,7 +108,7 @@ class TrainingSet:
         actions = dataset.actions.take(ahead, axis=0)
         if cloning.discrete:
             actions = np.eye(cloning.head.width, dtype=np.float32).take(actions, axis=0)
-        elif horizon.relative_to:
+        elif horizon.relative_to and dataset.state is not None:
             actions = actions - horizon.origin(dataset.state[frames])
         return cloning.recorded_features(self.windows.history(frames, horizon.history)), actions, valid
 
@@ -164,7 +170,8 @@ class ClonedPolicies(Policies):
     def _read(self, windows: np.ndarray) -> tuple[torch.Tensor, torch.Tensor | float]:
         """The network's context, and what its chunks are measured from."""
         images, states = split(windows)
-        features, origin = np.zeros((*windows.shape[:2], 0), np.float32), 0.0
+        features = np.zeros((*windows.shape[:2], 0), np.float32)
+        origin: torch.Tensor | float = 0.0
         if states is not None:
             features = self.cloning.features(states.reshape(-1, *states.shape[2:])).reshape(*states.shape[:2], -1)
             origin = self._tensor(self.horizon.origin(states[:, :, -1])) if self.horizon.relative_to else 0.0

@@ -76,7 +76,8 @@ class ConvolutionalBC:
     def __init__(self, problem: Problem, settings: dict[str, Any]) -> None:
         self.cloning, self.settings, self.device = Cloning(problem, settings), settings, hardware.device()
         self.dataset, self.compact = problem.dataset, settings["network"] == "compact"
-        planes = self.dataset.planes
+        assert self.dataset.planes is not None and self.dataset.plane_of is not None
+        planes, self.plane_of = self.dataset.planes, self.dataset.plane_of
         if self.compact:
             planes = np.concatenate([halve(planes[i : i + CHUNK]) for i in range(0, len(planes), CHUNK)])
         self.planes = hardware.resident(planes)
@@ -84,7 +85,7 @@ class ConvolutionalBC:
     def fit(self, lessons: Sequence[Lesson]) -> ImagePolicy:
         (lesson,), (inputs, outputs, _) = lessons, self.cloning.columns
         torch.manual_seed(lesson.init_seed)
-        shape = (self.dataset.plane_of.shape[1] * self.cloning.horizon.history, *self.planes.shape[1:])
+        shape = (self.plane_of.shape[1] * self.cloning.horizon.history, *self.planes.shape[1:])
         master = ImageNetwork(
             shape, [inputs, *(self.settings["hidden"] if inputs else []), outputs], compact=self.compact
         )
@@ -137,6 +138,6 @@ class ConvolutionalBC:
         """Outputs, targets and valid steps."""
         rows = torch.from_numpy(examples.pose(examples.rows(frames), rng)).to(self.device)
         others, targets, valid = rows.T[None].split(self.cloning.columns, dim=1)
-        planes = _by_channel(self.dataset.plane_of[examples.windows.history(frames, self.cloning.horizon.history)])
+        planes = _by_channel(self.plane_of[examples.windows.history(frames, self.cloning.horizon.history)])
         images = self.planes.index_select(0, torch.from_numpy(planes.ravel()).to(self.planes.device))
         return network(network.context(images.unflatten(0, planes.shape), others)), targets, valid

@@ -15,6 +15,8 @@ from r2rise.learners.actions import Horizon, action_units, without_outliers
 Actor = Callable[[np.ndarray, np.ndarray], np.ndarray]
 # Agreement counts no error above this, in units of the actions' variance.
 LARGEST_ERROR = 1e6
+# That variance comes from up to this many evenly spaced frames.
+SCALE_FRAMES = 50_000
 # Recorded frames are shown to policies in parts of about this many, divided by the policies or by the history.
 VECTORS_AT_ONCE, IMAGES_AT_ONCE = 6400, 128
 
@@ -68,7 +70,7 @@ class Policies:
         windows, discrete = Windows(dataset.episode_ends), dataset.actions.ndim == 1
         weights = None if discrete else self._error_weights(dataset, windows)
         agreement = np.empty((len(self), len(dataset)), np.float32)
-        for part in self._parts(dataset, windows.kept):
+        for part in self._parts(dataset, np.arange(len(dataset))):
             ahead, valid = windows.ahead(part, self.horizon.chunk)
             recorded = Recorded(part, dataset.actions[ahead], valid)
             each = [_closeness(chunks, recorded, weights) for chunks in self.reconstructions(dataset, recorded)]
@@ -82,8 +84,7 @@ class Policies:
         return self.chunks(self.recorded_windows(dataset, frames), frames[None])
 
     def recorded_windows(self, dataset: Dataset, frames: np.ndarray) -> np.ndarray:
-        starts = np.r_[0, dataset.episode_ends][np.searchsorted(dataset.episode_ends, frames, side="right"), None]
-        return dataset.observations(np.maximum(frames[:, None] + np.arange(1 - self.horizon.history, 1), starts))[None]
+        return dataset.observations(Windows(dataset.episode_ends).history(frames, self.horizon.history))[None]
 
     def reconstructions(self, dataset: Dataset, recorded: Recorded) -> Iterable[np.ndarray]:
         """The chunks that agreement compares with the recorded ones."""
@@ -95,9 +96,9 @@ class Policies:
 
     def _error_weights(self, dataset: Dataset, windows: Windows) -> np.ndarray:
         """What the squared error of each entry of an action is multiplied by. It is the same for all policies."""
-        frames, horizon = windows.kept[:: len(dataset) // 50_000 + 1], self.horizon
+        frames, horizon = np.arange(0, len(dataset), len(dataset) // SCALE_FRAMES + 1), self.horizon
         actions = dataset.actions[frames]
-        if horizon.relative_to:
+        if horizon.relative_to and dataset.state is not None:
             ahead, valid = windows.ahead(frames, horizon.chunk)
             actions = (dataset.actions[ahead] - horizon.origin(dataset.state[frames]))[valid]
         assert isinstance(dataset.action_space, spaces.Box)

@@ -1,6 +1,6 @@
 """How logged rollouts went: from their rewards, from a column of the dataset, or from a CSV file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ FEWEST_ROLLOUTS = 10
 GOOD_WORDS = ("true", "yes", "y", "success", "succeeded", "successful", "pass", "passed")
 BAD_WORDS = ("false", "no", "n", "failure", "failed", "fail")
 WORDS = dict.fromkeys(GOOD_WORDS, 1.0) | dict.fromkeys(BAD_WORDS, 0.0)
+SUMMARISE: dict[str, Callable[[np.ndarray], float]] = {"max": np.max, "mean": np.mean, "last": lambda each: each[-1]}
 HOW = "Set outcomes to a column of the dataset, or to a CSV file with the columns episode and outcome."
 
 
@@ -36,7 +37,7 @@ def logged_rewards(rollouts: Dataset, outcomes: str | None = None, metric: str =
     if np.ptp(totals) <= 1e-9 * np.abs(totals).max():
         raise InputError(
             f"rollouts: all have the outcome {totals[0]:g}, so none is better than another. Log some that go well and "
-            f"some that do not. If the outcomes are elsewhere: {HOW[0].lower()}{HOW[1:]}"
+            "some that do not, or set outcomes to the column or CSV file that tells them apart."
         )
     return rewards
 
@@ -62,9 +63,8 @@ def _from_rewards(rollouts: Dataset, metric: str) -> np.ndarray:
     rewards, ends, summary = np.asarray(rollouts.rewards, float), rollouts.episode_ends, split_metric(metric)[1]
     if summary is None:
         return rewards
-    summarise = {"max": np.max, "mean": np.mean, "last": lambda episode: episode[-1]}[summary]
     paid = np.zeros(len(rewards))
-    paid[ends - 1] = [summarise(episode) for episode in np.split(rewards, ends[:-1])]
+    paid[ends - 1] = [SUMMARISE[summary](episode) for episode in np.split(rewards, ends[:-1])]
     return paid
 
 
