@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from report.studies import SNIPPET, dataset_in, high_snippets, page_of, study_of
 
 from r2rise.attribution.steps import Finding
+from r2rise.errors import InputError
 from r2rise.faults.result import CAVEAT, Audit, Fault
 from r2rise.report.write import write_audit_report
 
@@ -367,6 +368,22 @@ def test_an_audit_gives_reasons_and_removes_nothing_unasked(visit, tmp_path):
     rows = downloaded(page)
     assert [place for place, keep in rows.items() if not keep] == [(4, 10, 20), (4, 20, 30)]
     assert sum(stop - start for _, start, stop in rows) == len(dataset)
+
+
+def test_an_audit_survives_values_that_are_not_numbers_and_a_missing_video(visit, tmp_path):
+    def camera(frames, longest):
+        if frames[0] < 40:
+            raise InputError("episode 0 has no video.")
+        return np.zeros((len(frames), 15, 21, 3), np.uint8)
+
+    dataset = dataset_in(tmp_path, 3)
+    dataset.state, dataset.cameras = np.full((120, 3), np.nan, np.float32), {"wrist": camera}
+    dataset.actions[5:9] = [np.nan, np.inf]
+    write_audit_report(tmp_path / "report.html", Audit("arm", dataset, [Fault(0, 5, 9, 9.0, "NaN", "NaN")], None, []))
+    page = visit(tmp_path / "report.html")
+    assert page.locator(".trace .series-0").first.get_attribute("d").count(",") == 36
+    expect(part(page, "noFilm")).to_be_visible()
+    expect(page.get_by_text("episode 0 has no video.")).to_contain_text("pictures of 2 of the 3 episodes")
 
 
 def test_twenty_thousand_snippets_fit_and_the_page_says_what_it_left_out(visit, tmp_path):

@@ -5,7 +5,6 @@ import { unpack } from "#packing";
 
 const AT_FIRST = 4;
 const FEWEST_FRAMES = 60;
-const LANE_PIXELS = 15;
 
 export class Traces {
   constructor(model, { traces, traceZoom, traceMore, traceAxis, traceTools }) {
@@ -114,15 +113,13 @@ export class Traces {
   #chart(dimension) {
     const points = this.#points(...this.window);
     const series = [dimension.values, ...dimension.predicted];
-    const { labels, paths, height } = dimension.choices
-      ? this.#lanes(dimension, series, points)
-      : this.#lines(series, points);
+    const { labels, paths } = dimension.choices ? this.#lanes(dimension, series, points) : this.#lines(series, points);
     const viewBox = `${this.window[0]} 0 ${this.window[1] - this.window[0]} 1`;
     const drawn = paths.map((d, i) => element("path", { d, class: `series-${i}` }));
     const readout = element("output");
     const node = element(
       "figure",
-      { class: dimension.choices ? "trace lanes" : "trace", style: height ? `--height: ${height}px` : null },
+      { class: dimension.choices ? "trace lanes" : "trace", style: `--lanes: ${labels.length}` },
       element(
         "figcaption",
         {},
@@ -154,6 +151,6 @@ export class Traces {
     const paths = series.map((values, k) =>
       points.map((i) => `M${i * this.every},${y(values[i], k).toFixed(3)}h${this.every}`).join(""),
     );
-    return { labels: used.map((choice) => dimension.choices[choice]), paths, height: LANE_PIXELS * used.length };
+    return { labels: used.map((choice) => dimension.choices[choice]), paths };
   }
 }
