@@ -1,9 +1,14 @@
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
+from helpers import REACH, flat_arrays, play
 from retraining import dataset_of
 
 from r2rise.attribution.logged import rollouts_agree
 from r2rise.data.store import Episode
+from r2rise.environments import Task
 from r2rise.errors import InputError
 from r2rise.learners import OnePolicy
 from r2rise.scoring import critic
@@ -125,7 +130,7 @@ def test_a_csv_file_must_give_each_rollout_one_outcome(tmp_path, numbers, messag
 @pytest.mark.parametrize(
     ("logged", "outcomes", "message"),
     [
-        ({"day": str}, None, "they have no rewards.*The dataset has day"),
+        ({"day": str}, None, "they have no rewards.*columns are day"),
         ({"day": str}, "result", "'result' is neither a file nor a column"),
         ({"rewards": lambda i: [1, 2]}, None, "all have the outcome 3"),
         ({"result": lambda i: "maybe"}, "result", "no outcome for episode 0"),
@@ -134,3 +139,20 @@ def test_a_csv_file_must_give_each_rollout_one_outcome(tmp_path, numbers, messag
 def test_rollouts_without_usable_outcomes_are_refused(tmp_path, logged, outcomes, message):
     with pytest.raises(InputError, match=message):
         LoggedScorer(ten(tmp_path, **logged), outcomes)
+
+
+def test_a_study_with_no_environment_maps_what_a_simulator_would(folder):
+    rng = np.random.default_rng(0)
+    logs = play(Task(REACH), lambda env: int(rng.random() < 0.5), 100, seed=5)
+    np.savez(folder.path / "logs.npz", **{k: v for k, v in flat_arrays(logs).items() if k != "rewards"})
+    rows = "".join(f"{i},{episode.rewards.sum()}\n" for i, episode in enumerate(logs))
+    (folder.path / "outcomes.csv").write_text(f"episode,outcome\n{rows}")
+    del folder.settings["env"]
+    folder.settings |= {"rollouts": "logs.npz", "outcomes": "outcomes.csv", "masks": 100}
+    results = folder.path / "results" / "s" / "offline" / "toy_Linear"
+    folder.run(*(results.relative_to(folder.path) / name for name in ("importance.csv", "summary.json")))
+    summary, table = json.loads((results / "summary.json").read_text()), pd.read_csv(results / "importance.csv")
+    assert (summary["map"]["signal"], summary["cost"]["episodes"]) == (True, 0)
+    # The odd episodes walk to the wrong place.
+    good, bad = table.groupby(table.episode % 2).score.mean()
+    assert good > 0 > bad

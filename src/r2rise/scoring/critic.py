@@ -16,6 +16,8 @@ LIGHT_RIDGE, RIDGE, HEAVY_RIDGE = 0.001, 0.03, 1.0
 # Neighbouring frames are nearly copies, so evenly spaced ones are enough to fit to.
 FITTED_FRAMES = 15_000
 BLOCK = 50_000
+# Beside 1 for the sharp estimate. More would favour policies for where they are sure, and not for what they do there.
+SMOOTH_WEIGHT = 0.4
 
 
 class Advantages(NamedTuple):
@@ -46,7 +48,7 @@ def advantages(states: np.ndarray | None, rewards: np.ndarray, episode_ends: np.
     sharp = generalised_advantages(rewards, critic.predict(returns, RIDGE), episode_ends, 0.9)
     sharp -= critic.predict(sharp, LIGHT_RIDGE)
     smooth = generalised_advantages(rewards, critic.predict(returns, HEAVY_RIDGE), episode_ends, 0.95)
-    return Advantages(_standardised(_standardised(sharp) + _standardised(smooth)), used_critic=True)
+    return Advantages(_standardised(_standardised(sharp) + SMOOTH_WEIGHT * _standardised(smooth)), used_critic=True)
 
 
 def generalised_advantages(

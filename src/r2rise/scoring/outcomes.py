@@ -112,4 +112,8 @@ def _as_numbers(texts: Sequence[str] | np.ndarray) -> np.ndarray:
 
 
 def _columns(rollouts: Dataset) -> str:
-    return f"The dataset has {', '.join(rollouts.labels) or 'no such column'}."
+    return (
+        f"The rollouts' columns are {', '.join(rollouts.labels)}."
+        if rollouts.labels
+        else "The rollouts have no columns of that kind."
+    )
