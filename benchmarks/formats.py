@@ -1,79 +1,111 @@
-"""Seconds to export and to import each format, for a small and a large set of vectors, without the workflow's start."""
+"""Seconds to import and to export each format, without the workflow's start, and the memory that cameras take.
+
+`formats vectors [EPISODES...]` and `formats cameras [EPISODES FRAMES]` run one part.
+"""
 
 import contextlib
+import resource
+import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import zarr
 
 from benchmarks.harness import say
-from r2rise.data import export
-from r2rise.data.conform import conform
-from r2rise.data.dataset import unpack
-from r2rise.data.formats import open_dataset
-from r2rise.data.store import Episode, read_store, write_store
-from r2rise.environments import Task, make_simulator
+from r2rise.config.data import DataSettings
+from r2rise.data.build import build_dataset, save_dataset
+from r2rise.data.dataset import Dataset
+from r2rise.data.export import write_export
+from r2rise.data.store import Episode
+from r2rise.environments import Task, make_target
 
-TASK, LENGTH = Task("LunarLander-v3"), 200
-
-
-def exported(kind: str, path: Path, episodes: list[Episode]) -> None:
-    export.write(kind, path, episodes, len(episodes) * LENGTH, make_simulator(TASK), TASK)
+LENGTH = 200
 
 
-def d4rl(path: Path, episodes: list[Episode]) -> None:
+def d4rl(path: Path, dataset: Dataset) -> None:
     with h5py.File(path, "w") as file:
-        file["observations"] = np.concatenate([episode.observations for episode in episodes])
-        file["actions"] = np.concatenate([episode.actions for episode in episodes])
-        file["terminals"] = np.arange(1, len(episodes) * LENGTH + 1) % LENGTH == 0
+        file.update(observations=dataset.state, actions=dataset.actions)
+        file["terminals"] = np.arange(1, len(dataset) + 1) % LENGTH == 0
 
 
-def robomimic(path: Path, episodes: list[Episode]) -> None:
+def robomimic(path: Path, dataset: Dataset) -> None:
     with h5py.File(path, "w") as file:
-        for i, episode in enumerate(episodes):
-            file.update({f"data/demo_{i}/obs/state": episode.observations, f"data/demo_{i}/actions": episode.actions})
+        for i, end in enumerate(dataset.episode_ends):
+            rows = slice(end - LENGTH, end)
+            file.update(
+                {f"data/demo_{i}/obs/state": dataset.state[rows], f"data/demo_{i}/actions": dataset.actions[rows]}
+            )
 
 
-def diffusion_policy(path: Path, episodes: list[Episode]) -> None:
+def diffusion_policy(path: Path, dataset: Dataset) -> None:
     group = zarr.create_group(path, zarr_format=2)
-    group.create_array("data/state", data=np.concatenate([episode.observations for episode in episodes]))
-    group.create_array("data/action", data=np.concatenate([episode.actions for episode in episodes]))
-    group.create_array("meta/episode_ends", data=np.arange(1, len(episodes) + 1) * LENGTH)
+    group.create_array("data/state", data=dataset.state)
+    group.create_array("data/action", data=dataset.actions)
+    group.create_array("meta/episode_ends", data=dataset.episode_ends)
 
 
-def load(path: Path) -> None:
-    write_store(Path("store"), conform(open_dataset(path), make_simulator(TASK), TASK, None), TASK.id)
-    unpack(read_store(Path("store")), Path("unpacked"))
+def table(dataset: Dataset) -> pd.DataFrame:
+    columns = pd.DataFrame(dataset.state).add_prefix("obs_")
+    return columns.assign(action=dataset.actions, episode=np.arange(len(dataset)) // LENGTH)
 
 
-def seconds(work: Callable[..., None], *arguments: object) -> str:
+def csv(path: Path, dataset: Dataset) -> None:
+    table(dataset).to_csv(path, index=False)
+
+
+def parquet(path: Path, dataset: Dataset) -> None:
+    table(dataset).to_parquet(path)
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> str:
     started = time.perf_counter()
     work(*arguments)
     return f"{time.perf_counter() - started:.2f}"
 
 
-def main() -> None:
-    exports = {name: partial(exported, name) for name in ("npz", "imitation", "minari")}
-    writers = exports | {write.__name__: write for write in (d4rl, robomimic, diffusion_policy)}
-    rng = np.random.default_rng(0)
-    for count in (50, 5000):
-        vectors = rng.random((count, LENGTH + 1, 8), np.float32)
-        episodes = [Episode(rows[:-1], rng.integers(4, size=LENGTH), rng.random(LENGTH), rows[-1]) for rows in vectors]
-        for name, write in writers.items():
-            writing = seconds(write, path := Path(f"{name}-{count}.npz"), episodes)
-            say(
-                name,
-                f"{count * LENGTH:,} frames",
-                f"import {seconds(load, path)} s",
-                *[f"export {writing} s"] * (name in exports),
-            )
+def vectors(*counts: int) -> None:
+    target, rng = make_target(Task("LunarLander-v3")), np.random.default_rng(0)
+    others = {write.__name__: write for write in (d4rl, robomimic, diffusion_policy, csv, parquet)}
+    for count in counts or (50, 5000):
+        states = rng.random((count, LENGTH + 1, 8), np.float32)
+        episodes = [Episode(rows[:-1], rng.integers(4, size=LENGTH), rng.random(LENGTH), rows[-1]) for rows in states]
+        dataset = save_dataset(episodes, Path("recorded"), target)
+        every = np.ones(len(dataset), bool)
+        for name in ("npz", "imitation", "minari", *others):
+            path, cells = Path(f"{name}-{count}"), []
+            if name in others:
+                others[name](path, dataset)
+            else:
+                cells.append(f"export {seconds(write_export, name, path, dataset, every)} s")
+            cells.insert(0, f"import {seconds(build_dataset, path, Path('imported'), None, target)} s")
+            again = seconds(write_export, "source", Path(f"again-{path}"), Dataset(Path("imported")), every)
+            cells.append(f"as source {again} s")
+            say(name, f"{len(dataset):,} frames", *cells)
+
+
+def cameras(episodes: int = 1000, frames: int = 20) -> None:
+    """A file for each episode, as ACT writes. The pictures are blank, so that they take no room on disk."""
+    (folder := Path("episodes")).mkdir()
+    rng, names = np.random.default_rng(0), ["images/top", "images/wrist"]
+    for i in range(episodes):
+        with h5py.File(folder / f"episode_{i}.hdf5", "w") as file:
+            file.update({"observations/qpos": rng.random((frames, 14)), "action": rng.random((frames, 14))})
+            for name in names:
+                file.create_dataset(f"observations/{name}", (frames, 480, 640, 3), np.uint8, chunks=(1, 480, 640, 3))
+    for keys in (["qpos"], ["qpos", *names]):
+        taken = seconds(build_dataset, folder, Path("imported"), DataSettings(observation_keys=keys))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        say(f"{episodes:,} episodes of {frames:,} frames", ", ".join(keys), f"{taken} s", f"{peak:.2f} GB")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        main()
+    # Cameras go first: the peak of memory is the whole process's.
+    for part in (cameras, vectors):
+        if sys.argv[1:2] in ([], [part.__name__]):
+            with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+                part(*map(int, sys.argv[2:]))

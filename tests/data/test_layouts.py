@@ -60,6 +60,7 @@ ARRAYS = {
     "a column called indices": (F, F.good | {"indices": np.arange(1, len(F.obs) + 1)}),
     "imitation": (F, {"obs": F.all_obs, "acts": F.actions, "indices": F.ends[:-1], "terminal": F.lengths > 9}),
     "harmless flags": (F, F.good | {"env_reset": F.first, "success": NEAR_END, "gripper": F.step % 7 == 3}),
+    "a clock that jitters": (F, F.good | {"timestamp": 1000 * np.arange(153) - 1500 * (F.step == 7)}),
     "one-hot": (F, F.good | {"actions": np.eye(2)[F.actions]}),
     "rlds": (F, rlds()),
     "stacked": (EVEN, stacked(EVEN.core)),
@@ -170,6 +171,7 @@ SHUFFLED = np.random.default_rng(0).permutation(len(F.obs))
         (F.core | {"dones": F.last[1:]}, "dones must have a 0 or 1 for each of 153 actions"),
         (LONG.core | {"dones": LONG.last & (LONG.episode > 0)}, "an episode has 1000 frames, but the environment"),
         ({k: v[SHUFFLED] for k, v in ARRAYS["no timeouts, but what came next"][1].items()}, "shuffled transitions"),
+        ({f"{split}/{k}": v for split in ("train", "test") for k, v in F.good.items()}, "a group holds 11 episodes"),
         (F.good | {"action": F.actions}, "actions and action could each be the actions"),
         (F.good | {"actions": np.full((153, 2), 0.5)}, "the action is not one-hot"),
         (padded(None), "episode 0 seems to be padded"),
@@ -183,10 +185,23 @@ def test_what_is_ambiguous_is_refused_with_its_cause(tmp_path, arrays, message):
 
 
 def test_a_list_of_datasets_is_one_dataset(tmp_path):
-    paths = [save_npz(tmp_path / "a.npz", F.good), save_hdf5(tmp_path / "b.h5", EVEN.good)]
+    other_names = {"observations": EVEN.obs, "action": EVEN.actions, "dones": EVEN.last}
+    paths = [save_npz(tmp_path / "a.npz", F.good), save_hdf5(tmp_path / "b.h5", other_names)]
     dataset = build(tmp_path, paths)
     np.testing.assert_array_equal(dataset.state, np.concatenate([F.obs, EVEN.obs]))
     assert dataset.labels["file"].tolist() == ["a.npz"] * 11 + ["b.h5"] * 4
     write_export("source", tmp_path / "out", dataset, np.arange(len(dataset)) < 153 + 30)
     assert_holds(build(tmp_path, tmp_path / "out" / "a.npz"), F)
     assert_holds(build(tmp_path, tmp_path / "out" / "b.h5"), EVEN, slice(30), [20, 10])
+
+
+def test_channels_beside_as_many_actions_are_not_taken_for_steps(tmp_path):
+    (folder := tmp_path / "demos").mkdir()
+    save_npz(folder / "0.npz", {"obs": np.full((7, 3, 20, 20), 9, np.uint8), "actions": np.ones((7, 3))})
+    dataset = build(tmp_path, folder, None)
+    assert (dataset.episode_lengths.tolist(), dataset.observation_space.shape) == ([7], (3, 20, 20))
+
+
+def test_success_at_any_step_labels_the_episode(tmp_path):
+    dataset = build(tmp_path, F.good | {"infos": {"is_success": F.step == 10}})
+    assert dataset.labels["infos/is_success"].tolist() == [str(int(length > 10)) for length in F.lengths]

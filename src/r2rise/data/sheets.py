@@ -46,10 +46,9 @@ class Sheet:
             raise InputError(f"its rows do not match its header ({str(error).strip()}). Repair that line.") from None
         cells = cells.fillna("").apply(lambda column: column.str.strip())
         cells.index += header_line + 1  # as an editor counts lines
-        cells = cells.loc[
-            (cells != "").any(axis=1) & ~cells[0].str.startswith("#") | (cells.index == header_line + 1),
-            (cells != "").any(),
-        ]
+        filled = cells != ""
+        comment = cells[0].str.startswith(("#", "```")) & (filled.sum(axis=1) == 1)
+        cells = cells.loc[filled.any(axis=1) & ~comment, filled.any()]
         self.names: list[str] = [name.lstrip("# ") for name in cells.iloc[0]]
         if len(header) in cells.columns:
             line = cells.index[cells[len(header)] != ""][0]
@@ -72,7 +71,7 @@ class Sheet:
         try:
             return self.numbers(name)
         except InputError:
-            if self.cells[name].str.fullmatch(r"[-+]?\d+([.,]\d+)?([eE].*)?|(?i:true|false)").mean() > 0.9:
+            if self.cells[name].str.fullmatch(r"[-+]?\d+([.,]\d+)?([eE].*)?|(?i:true|false)").mean() > 0.5:
                 raise
             return self.texts(name)
 

@@ -11,6 +11,7 @@ from r2rise.data.batches import split
 from r2rise.data.conform.pairing import Features, own_pairing, pairing_with
 from r2rise.data.conform.plausibility import Plausibility
 from r2rise.data.conform.values import as_actions, as_part, numbers
+from r2rise.data.formats.arrays.names import Role, role_of
 from r2rise.data.recording import ACTION, Recording, reading
 from r2rise.data.store import Episode
 from r2rise.data.target import Target, space_of_actions
@@ -96,6 +97,8 @@ class Conformed:
         return raw._replace(**changed, final_observation=final[0] if len(final) else None)
 
     def _observations(self, features: Mapping[str, Any]) -> np.ndarray:
+        if not self.used <= set(features):
+            features = _with_synonyms(features, self.used)
         if missing := self.used - set(features):
             raise InputError(f"it has no {min(missing)!r}, as the first episode has. Leave it out of observation_keys.")
         lengths = {name: features[name].shape[0] for name in self.used}
@@ -119,3 +122,11 @@ class Conformed:
             f"its observations have shape {', '.join(shapes)}, but {self.env} gives {space.shape}"
             f"{'' if key is None else f' as {key!r}'}. Check `env` and observation_keys."
         )
+
+
+def _with_synonyms(features: Mapping[str, Any], used: set[str]) -> Mapping[str, Any]:
+    """In a list of datasets, one may call `observations` what the first calls `obs`."""
+    wanted, found = (
+        [n for n in names if role_of(n) in (Role.OBSERVATION, Role.STATE) and n.isalpha()] for names in (used, features)
+    )
+    return {**features, wanted[0]: features[found[0]]} if len(wanted) == len(found) == 1 else features

@@ -61,9 +61,9 @@ class Plausibility:
         env, mean, worst = self.target.env, self.total / self.frames, int(self.outside.argmax())
         spread = np.sqrt(np.maximum(self.squares / self.frames - mean**2, 0))
         varying = spread > 1e-6
-        if not varying.any() and self.brightest < 0 and self.frames > MOST_CHOICES:
-            if self.target.starts is None or np.ptp(self.target.starts(), axis=0).any():
-                raise InputError("all its observations are the same. Check how they were saved, such as their dtype.")
+        frozen = not varying.any() and self.brightest < 0 and self.frames > 1
+        if frozen and self.target.starts is not None and np.ptp(self.target.starts(), axis=0).any():
+            raise InputError("all its observations are the same. Check how they were saved, such as their dtype.")
         if varying.any() and (np.abs(mean[varying]) < 0.01).all() and (np.abs(spread[varying] - 1) < 0.01).all():
             sign = "every entry of its observations has mean 0 and standard deviation 1, so they were standardised"
         elif self.outside[worst] > MOST_OUTSIDE * self.frames:

@@ -52,6 +52,20 @@ def episode_ends(arrays: Mapping[str, Any], rows: int, given: np.ndarray | None,
     return ends
 
 
+def require_one_episode(arrays: Mapping[str, Any], rows: int) -> None:
+    """Of a group that is taken for an episode. A flag of success may come and go in one, so a few prove nothing."""
+    found = dict([exact] if (exact := _exact_ends(arrays, rows, None)) else [])
+    for name, flags in read_flags(arrays, rows, *FLAGS).items():
+        if np.count_nonzero(flags) > STICKY and not (flags[1:] & flags[:-1]).any():
+            found[name] = np.flatnonzero(flags) + 1
+    for name, ends in found.items():
+        if len(ends) > 1:
+            raise InputError(
+                f"by {name}, a group holds {len(ends)} episodes, but each group is taken for one. "
+                "Give each episode a group, or save each group as a file and list those in `demos`."
+            )
+
+
 def _as_flags(name: str, values: np.ndarray, rows: int) -> np.ndarray:
     if len(values) != rows or not _is_binary(values):
         raise InputError(f"{name} must have a 0 or 1 for each of {rows} actions.")
@@ -153,10 +167,12 @@ def _restarts(arrays: Mapping[str, Any], rows: int) -> dict[str, np.ndarray]:
     for name, array in arrays.items():
         if role_of(name) is Role.STEP and is_column(array, rows) and array.dtype.kind in "iuf":
             steps = array[:].reshape(-1)
-            back = steps[1:] < steps[:-1]
+            changes = np.diff(steps.astype(float))
             # A clock may jitter backwards, but a counter does so only in a new episode.
-            if (restarts := back & (steps[1:] == steps.min()) if array.dtype.kind == "f" else back).any():
-                found[name] = np.flatnonzero(restarts | ((steps[1:] == steps[:-1]) & (array.dtype.kind != "f"))) + 1
+            counter = len(changes) and np.median(changes) == 1
+            restarts = changes <= 0 if counter else (changes < 0) & (steps[1:] == steps.min())
+            if (changes[restarts] < 0).any():
+                found[name] = np.flatnonzero(restarts) + 1
     return found
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from r2rise import limits
-from r2rise.data.formats.arrays.boundaries import episode_ends, is_column, read_flags
+from r2rise.data.formats.arrays.boundaries import episode_ends, is_column, read_flags, require_one_episode
 from r2rise.data.formats.arrays.names import EXACT, FLAGS, Role, feature_name, role_of
 from r2rise.data.formats.arrays.rows import Buffered, Rows, Unstacked
 from r2rise.data.formats.arrays.stacks import is_stacked, unpadded_lengths
@@ -31,7 +31,7 @@ class Layout:
         actions, observation = self.stored[self.action_paths[0]], self.stored[self.observation_paths[0]]
         if not actions.shape or not observation.shape:
             raise InputError("its observations and its actions each need a row for every step.")
-        stacked = span != "episode" and is_stacked(self.stored, actions, observation)
+        stacked = span != "episode" and is_stacked(self.stored, actions, observation, span == "file")
         # Room for an episode, if they are stacked.
         self.steps = actions.shape[1] if stacked else None
         self.arrays = {name: self._flat(array) for name, array in self.stored.items()}
@@ -39,16 +39,8 @@ class Layout:
         if self.steps:
             self.starts, self.stops = self._stacked_bounds(unpadded_lengths(self.stored, actions, observation))
         else:
-            whole = np.array([self.rows])
-            if span == "episode":
-                ends = whole
-            else:
-                ends = (
-                    episode_ends(self.arrays, self.rows, whole if span == "file" else None, step_limit)
-                    if self.rows
-                    else whole[:0]
-                )
-            self.starts, self.stops = np.append(0, ends)[:-1], ends
+            self.stops = self._ends(step_limit)
+            self.starts = np.append(0, self.stops)[:-1]
         # Whether each episode's last row only holds the final observation.
         self.closing = self._has_closing_rows()
         self.stops = self.stops - self.closing
@@ -125,6 +117,15 @@ class Layout:
             array = Unstacked(array)
         return Buffered(array) if array.shape and not isinstance(array, np.ndarray) else array
 
+    def _ends(self, step_limit: int | None) -> np.ndarray:
+        whole = np.array([self.rows])
+        if self.span == "episode":
+            require_one_episode(self.arrays, self.rows)
+            return whole
+        if not self.rows:
+            return whole[:0]
+        return episode_ends(self.arrays, self.rows, whole if self.span == "file" else None, step_limit)
+
     def _stacked_bounds(self, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         firsts = np.arange(len(lengths)) * (self.steps or 0)
         if lengths.sum() < self.rows:
@@ -180,20 +181,23 @@ class Layout:
                 values = [array[()]] * len(self)
             elif self.is_per_episode(name) and is_column(array, len(self)):
                 values = array[:].reshape(-1)
-            elif array.shape == (self.rows,) or (is_column(array, self.rows) and array.dtype.kind != "f"):
-                values = self._of_each_episode(array, any_row=role is Role.SUCCESS)
+            elif self.rows_of(name, 0) and (
+                len(array.shape) == 1 or (array.shape[1:] == (1,) and array.dtype.kind != "f")
+            ):
+                values = self._of_each_episode(name, any_row=role is Role.SUCCESS)
             else:
                 continue
             if len(values) and None not in (texts := [as_label(value) for value in values]):
                 labels[feature_name(name)] = texts
         return labels  # type: ignore[return-value]
 
-    def _of_each_episode(self, column: Any, *, any_row: bool) -> list[Any]:
-        values = []
-        for start, stop in zip(self.starts.tolist(), self.stops.tolist(), strict=True):
+    def _of_each_episode(self, name: str, *, any_row: bool) -> list[Any]:
+        column, values = self.arrays[name], []
+        for episode in range(len(self)):
+            start, stop = self.rows_of(name, episode) or (0, 0)
             if start == stop or as_label(column[start : start + 1].flat[0]) is None:
                 return []
-            rows = column[start : stop + self.closing].reshape(-1)
+            rows = column[start:stop].reshape(-1)
             if not any_row and (rows != rows[0]).any():
                 return []
             values.append(max(rows) if any_row else rows[0])

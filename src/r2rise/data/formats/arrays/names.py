@@ -18,7 +18,7 @@ class Role(enum.Enum):
     REWARD = "(next_)?(rewards?|rews?)"
 
     # Arrays that say exactly where every episode lies.
-    START = f"{EPISODES}_(starts?|begins?){POSITIONS}|is_(first|start)|starts?|firsts?|new_episode"
+    START = f"{EPISODES}_(starts?|begins?){POSITIONS}|is_(first|start)|starts|firsts?|new_episode"
     END = f"{EPISODES}_ends?{POSITIONS}|ends|end_of_episode"
     LENGTH = f"({EPISODES}|path|seq)_(lengths?|lens?)|lengths?"
     EPISODE = "(episode|ep|eps|traj|trajectory|demo|rollout)(s|_?(index|indices|idx|ids?|number|num|no))?"
@@ -44,6 +44,7 @@ class Role(enum.Enum):
     )
 
 
+ANY_ROLE = re.compile("|".join(f"(?P<{role.name}>{role.value})" for role in Role))
 EXACT = (Role.START, Role.END, Role.LENGTH, Role.EPISODE, Role.SPLIT, Role.CLOSING)
 FLAGS = (Role.DONE, Role.TERMINAL, Role.TIMEOUT)
 # Folders that only sort arrays, as diffusion_policy's data/ and meta/ do.
@@ -51,26 +52,28 @@ FOLDERS = re.compile("^(data|meta|steps)/")
 # An array with no role whose name has one of these words may mark episodes too.
 BOUNDARY_WORDS = re.compile(
     r"(^|_)(ep|eps|episodes?|traj\w*|demo|rollout|dones?|terminal\w*|terminat\w+|trunc\w*|time_?outs?|resets?|"
-    r"restarts?|first|last|starts?|ends?|ended|over|finished|boundar\w+)(_|$)"
+    r"restarts?|first|last|starts|ends?|ended|over|finished|boundar\w+)(_|$)"
 )
 # Attributes that count an episode's or a file's frames.
 FRAME_COUNTS = ("num_samples", "total", "total_steps")
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(2**16)
 def plain(name: str) -> str:
     """`Episode Index`, `episodeIndex` and `episode.index` are all `episode_index`."""
     return re.sub(r"[\W_]+", "_", re.sub("(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(2**16)
 def role_of(path: str) -> Role | None:
     """An array inside a group, such as obs/image, has the group's role. So has a column such as observation.state."""
     path = FOLDERS.sub("", path)
+    group, _, rest = path.partition("/")
+    if plain(group) in ("info", "infos") and role_of(rest) in (Role.SUCCESS, Role.TIMEOUT):
+        return role_of(rest)
     for name in (path, re.split("[/.]", path)[0]):
-        for role in Role:
-            if re.fullmatch(role.value, plain(name)):
-                return role
+        if found := ANY_ROLE.fullmatch(plain(name)):
+            return Role[str(found.lastgroup)]
     return None
 
 

@@ -14,7 +14,7 @@ def rows_in_block(array: Any) -> int:
 
 
 def is_group(node: Any) -> bool:
-    return not hasattr(node, "dtype")
+    return not hasattr(node, "shape")
 
 
 def flattened(group: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -35,9 +35,9 @@ class Buffered:
     def __getitem__(self, rows: slice) -> np.ndarray:
         start, stop, _ = rows.indices(self.shape[0])
         if self.block is None or start < self.first or stop > self.last:
-            # Whole chunks, so that none is decompressed twice.
-            chunk = (getattr(self.array, "chunks", None) or (1,))[0]
-            self.first, self.last = start, -(-max(stop, start + rows_in_block(self)) // chunk) * chunk
+            self.first, self.last = start, max(stop, start + rows_in_block(self))
+            if self.last < self.shape[0] and (chunks := getattr(self.array, "chunks", None)):
+                self.last += -self.last % chunks[0]  # so that no chunk is decompressed twice
             self.block = self.array[start : self.last]
         return self.block[start - self.first : stop - self.first]  # type: ignore[index]
 

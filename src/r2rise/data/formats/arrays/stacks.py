@@ -8,8 +8,11 @@ import numpy as np
 from r2rise.data.formats.arrays.names import EXACT, FLAGS, Role, role_of
 from r2rise.errors import InputError
 
+# A second axis this short is more likely a picture's channels, beside as many entries of an action.
+MOST_CHANNELS = 4
 
-def is_stacked(arrays: Mapping[str, Any], actions: Any, observation: Any) -> bool:
+
+def is_stacked(arrays: Mapping[str, Any], actions: Any, observation: Any, one_episode_will_do: bool) -> bool:
     if len(actions.shape) < 2 or len(observation.shape) < 2:
         return False
     count, steps = actions.shape[:2]
@@ -21,7 +24,8 @@ def is_stacked(arrays: Mapping[str, Any], actions: Any, observation: Any) -> boo
         return True
     if any(role_of(name) is Role.LENGTH and array.shape == (count,) for name, array in telling.items()):
         return True
-    return not telling and len(observation.shape) > 2
+    channels = len(observation.shape) == 4 and steps <= MOST_CHANNELS
+    return not (telling or one_episode_will_do or channels) and len(observation.shape) > 2
 
 
 def unpadded_lengths(arrays: Mapping[str, Any], actions: Any, observation: Any) -> np.ndarray:

@@ -39,8 +39,8 @@ def read_tree(root: Any, kind: str, open_writer: OpenWriter, step_limit: int | N
         group, masks = root[parent] if parent else root, _masks(root)
 
         def episode(index: int) -> Episode:
-            labels = _labels(group[names[index]]) | _mask_labels(masks, names[index])
-            return Layout(flattened(group[names[index]]), "episode").episode(0, labels)
+            own = group[names[index]]
+            return Layout(flattened(own), "episode").episode(0, _labels(own) | _mask_labels(masks, names[index]))
 
         layout = Layout(flattened(group[names[0]]), "episode")
         write = functools.partial(_write_groups, root, parent, names, open_writer)
