@@ -33,7 +33,3 @@ class DataSettings(Section):
     image_size: Annotated[int, Field(ge=16), Number] = 96
     snippet: Snippet = 10
     groups: Groups | None = None
-
-
-# The settings that decide what a dataset's folder holds, beside the demonstrations themselves and the environment.
-READING = ("action_scale", "observation_keys", "observation_pairs", "image_size")

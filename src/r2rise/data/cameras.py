@@ -59,7 +59,7 @@ class EncodedCamera(Camera):
         from PIL import Image
 
         with Image.open(io.BytesIO(bytes(self.rows[frame : frame + 1][0])), formats=["JPEG", "PNG"]) as image:
-            return np.atleast_3d(image if image.mode == "L" else image.convert("RGB"))
+            return np.atleast_3d(np.asarray(image if image.mode == "L" else image.convert("RGB")))
 
 
 def as_camera(feature: Any) -> Camera | None:

@@ -16,7 +16,8 @@ MOST_LISTED = 8
 def describe(demos: Any) -> str:
     source = locate(demos)
     recording = open_dataset(source)
-    lengths, returns, labels = [], [], defaultdict(Counter)
+    lengths, returns = [], []
+    labels: dict[str, Counter[str]] = defaultdict(Counter)
     with reading(name_of(source)):
         features = Features(recording)
         for episode in recording.episodes:

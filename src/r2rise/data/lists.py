@@ -47,7 +47,7 @@ class KeepList:
         self._require(self.start < stop, "stop must be greater than start.")
         ends = np.cumsum(lengths)
         firsts, decided = (ends - lengths)[self.episode], np.full(ends[-1], UNSAID, np.int8)
-        for row in np.flatnonzero(self.keep == 0) if self.from_audit else range(len(self.keep)):
+        for row in np.flatnonzero(self.keep == 0).tolist() if self.from_audit else range(len(self.keep)):
             frames = decided[firsts[row] + self.start[row] : firsts[row] + stop[row]]
             if (frames == 1 - self.keep[row]).any():
                 raise InputError(f"line {self.sheet.line(row)}: an earlier line says the opposite of these frames.")

@@ -64,7 +64,7 @@ class Encoder:
 
     def decode(self, observations: np.ndarray) -> dict[Any, np.ndarray]:
         """The inverse of `encode`."""
-        columns = {}
+        columns: dict[Any, np.ndarray] = {}
         for values, keys in zip(split(observations), (self.image_keys, self.state_keys), strict=True):
             if values is not None:
                 edges = np.cumsum([self.widths[key] for key in keys])[:-1]

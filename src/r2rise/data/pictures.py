@@ -19,7 +19,8 @@ def cameras_of(dataset: "Dataset") -> dict[str, Callable[..., np.ndarray]]:
     if names and dataset.source is not None:
         episodes = open_dataset(dataset.source, dataset.facts["target"]["step_limit"]).episodes
         return {name: functools.partial(_from_source, episodes, dataset.episode_ends, name) for name in names}
-    encoder, cameras, first = dataset.target.encoder, {}, 0
+    cameras: dict[str, Callable[..., np.ndarray]] = {}
+    encoder, first = dataset.target.encoder, 0
     for key in encoder.image_keys:
         channels = slice(first, first := first + encoder.widths[key])
         cameras["image" if key is None else str(key)] = functools.partial(_from_planes, dataset, channels)

@@ -1,4 +1,4 @@
-"""The Zarr store of demonstrations. docs/formats.md gives its layout."""
+"""The Zarr store of demonstrations. docs/results.md gives its layout."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping

@@ -25,16 +25,16 @@ class Conformed:
         self, recording: Recording, place: str, settings: DataSettings, target: Target | None, *, finite: bool = True
     ) -> None:
         self.recording, self.place, self.settings, self.finite = recording, place, settings, finite
+        self.env = (target.env or "the study") if target else "the first episode"
         with reading(place):
             self.features = Features(recording)
             if target is None:
                 self.encoder, self.pairing = own_pairing(self.features, settings)
                 target = Target(self.encoder, self._own_action_space())
             else:
-                self.encoder, self.pairing = pairing_with(target.encoder, str(target.env), self.features, settings)
+                self.encoder, self.pairing = pairing_with(target.encoder, self.env, self.features, settings)
         self.target = target
         self.used = {pick.feature for picks in self.pairing.values() for pick in picks}
-        self.env = target.env or "the first episode"
 
     def __iter__(self) -> Iterator[Episode]:
         plausibility, with_rewards = Plausibility(self.target, self.encoder, self.settings.action_scale), set()
@@ -93,7 +93,7 @@ class Conformed:
         )
         if rewards is not None and len(rewards) != steps:
             raise InputError(f"it has {len(rewards)} rewards for {steps} actions.")
-        changed = {"observations": observations[:steps], "actions": actions, "rewards": rewards}
+        changed: dict[str, Any] = {"observations": observations[:steps], "actions": actions, "rewards": rewards}
         return raw._replace(**changed, final_observation=final[0] if len(final) else None)
 
     def _observations(self, features: Mapping[str, Any]) -> np.ndarray:

@@ -104,7 +104,8 @@ def own_pairing(features: Features, settings: DataSettings) -> tuple[Encoder, Pa
     if not keys:
         raise InputError(f"none of its observations are numbers or pictures: {features.listing()}.")
     pairing: Pairing = {key: [features.pick(key)] for key in keys}
-    parts, size = [], None
+    parts: list[tuple[str, spaces.Space]] = []
+    size = None
     for key, (pick,) in pairing.items():
         if camera := features.cameras.get(pick.feature):
             size = size or fitted(camera.shape, settings.image_size)
@@ -131,8 +132,8 @@ def pairing_with(encoder: Encoder, env: str, features: Features, settings: DataS
             keys = None
         return encoder, {None: list(map(features.pick, keys or _only_fitting(features, encoder.raw_space, env)))}
     for key in map(str, encoder.parts):
-        if key not in pairs and len(found := features.called(key)) == 1:
-            pairs[key] = [Pick(found[0])]
+        if key not in pairs and (found := features.find(key)):
+            pairs[key] = [found]
     if not pairs:
         joined = Encoder(encoder.space, None)
         if (pairing := _by_shape(joined.parts, {}, features)).keys() == joined.parts.keys():

@@ -18,9 +18,11 @@ FILTER_KEY = "r2rise"
 
 
 def recognises(path: Path) -> bool:
+    if not path.is_file():
+        return False
     import h5py
 
-    return path.is_file() and h5py.is_hdf5(path)
+    return h5py.is_hdf5(path)
 
 
 def read(path: Path, step_limit: int | None = None, span: str = "dataset") -> Recording:

@@ -49,7 +49,7 @@ def fingerprint(demos: InMemory) -> str:
     digest = hashlib.sha256()
     for name, array in flattened(demos.tree).items():
         digest.update(f"{name} {array.dtype} {array.shape}".encode())
-        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()[:16]
 
 

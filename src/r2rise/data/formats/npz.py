@@ -37,7 +37,8 @@ def starts_with(path: Path, magic: bytes) -> bool:
 
 
 def read(path: Path, step_limit: int | None = None, span: str = "dataset") -> Recording:
-    file, root = zipfile.ZipFile(path), {}
+    file = zipfile.ZipFile(path)
+    root: dict[str, Any] = {}
     if "policy.pth" in file.namelist():
         raise InputError("this is a stable-baselines3 policy, not demonstrations. Give it as expert.policy.")
     if any(name.endswith("data.pkl") for name in file.namelist()):
@@ -47,7 +48,7 @@ def read(path: Path, step_limit: int | None = None, span: str = "dataset") -> Re
         if array.pickled and (role_of(name) in (Role.OBSERVATION, Role.ACTION, Role.REWARD) or len(arrays) == 1):
             raise InputError(f"{name} holds pickled objects, which could run code. {SAVE_AGAIN}")
         *groups, leaf = name.split("/")
-        node: dict[str, Any] = root
+        node = root
         for group in groups:
             node = node.setdefault(group, {})
         node[leaf] = array

@@ -57,8 +57,11 @@ class _Array:
     def __init__(self, array: Any, folder: Path) -> None:
         self.array, self.folder, self.checked = array, folder / array.path, False
         self.shape, self.dtype, self.chunks = array.shape, array.dtype, array.chunks
-        self.codecs = repr((array.filters, array.compressors)).lower()
-        if "pickle" in self.codecs:
+        role = role_of(array.path)
+        # Zarr itself leaves out chunks of zeros, which flags, rewards and lone columns often are.
+        measured = role in (Role.OBSERVATION, Role.STATE, Role.ACTION) or (role is None and self.shape[1:] > (1,))
+        self.may_lack_chunks = not (measured and self.dtype.kind == "f")
+        if "pickle" in repr((array.filters, array.compressors)).lower():
             raise InputError(f"{array.path} is stored as a pickle, which could run code. Save it as plain numbers.")
 
     def __getitem__(self, rows: Any) -> np.ndarray:
@@ -68,10 +71,8 @@ class _Array:
         return self.array[rows]
 
     def _require_whole_chunks(self) -> None:
-        array, role = self.array, role_of(self.array.path)
-        # Zarr itself leaves out chunks of zeros, which flags, rewards and lone columns often are.
-        measured = role in (Role.OBSERVATION, Role.STATE, Role.ACTION) or (role is None and self.shape[1:] > (1,))
-        if measured and self.dtype.kind == "f" and array.nchunks_initialized < array.nchunks:
+        array = self.array
+        if not self.may_lack_chunks and array.nchunks_initialized < array.nchunks:
             raise InputError(
                 f"{array.path} lacks chunks, so it may be truncated: copy it again. If they are really all zeros, "
                 "save it with write_empty_chunks=True."
@@ -112,7 +113,7 @@ class _Writer:
         values = np.asarray(like.array[...]) if values is None else values
         storage: dict[str, Any] = {}
         if like is not None:
-            like.checked = True  # what Zarr reads in the source is what it must read in the copy
+            like.may_lack_chunks = True  # they read as zeros in the source, and so in the copy
             source = like.array
             storage = {"attributes": dict(source.attrs), "fill_value": source.fill_value}
             if len(source.shape) == len(values.shape):

@@ -139,7 +139,7 @@ def _flagged_ends(arrays: Mapping[str, Any], rows: int, known: np.ndarray | None
     flags = read_flags(arrays, rows, *FLAGS)
     for name, array in arrays.items():
         # imitation's `terminal` has a value for each episode.
-        if role_of(name) in FLAGS and name not in flags and array.shape not in ((), np.shape(known)):
+        if role_of(name) in FLAGS and name not in flags and array.shape not in ((), getattr(known, "shape", ())):
             raise InputError(f"{name} must have a 0 or 1 for each of {rows} actions, but has shape {array.shape}.")
     ends = {name: np.flatnonzero(values) + 1 for name, values in flags.items()}
     sticky = [name for name in ends if _is_sticky(ends[name], known)]
@@ -158,8 +158,10 @@ def _flagged_ends(arrays: Mapping[str, Any], rows: int, known: np.ndarray | None
 def _is_sticky(marked: np.ndarray, known: np.ndarray | None) -> bool:
     if (marked[STICKY - 1 :] - marked[: max(0, len(marked) - STICKY + 1)] == STICKY - 1).any():
         return True
-    before_the_end = np.setdiff1d(marked[:-1][np.diff(marked) == 1], known) if known is not None else []
-    return bool(np.isin(np.add(before_the_end, 1), known).any()) if len(before_the_end) else False
+    if known is None:
+        return False
+    # Two rows are enough if they lead into an end that is known, and the first is not one.
+    return bool(np.isin(np.setdiff1d(marked[:-1][np.diff(marked) == 1], known) + 1, known).any())
 
 
 def _restarts(arrays: Mapping[str, Any], rows: int) -> dict[str, np.ndarray]:

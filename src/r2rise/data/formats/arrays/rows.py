@@ -19,7 +19,7 @@ def is_group(node: Any) -> bool:
 
 def flattened(group: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Every array below a group, by its path."""
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name, node in group.items():
         arrays |= flattened(node, f"{prefix}{name}/") if is_group(node) else {f"{prefix}{name}": node}
     return arrays
