@@ -4,8 +4,11 @@ A format is a module with `recognises(path)` and `read(path, step_limit)`, whose
 files are too large to hash on every run also has `fingerprint(path)`.
 """
 
+import contextlib
 import importlib
 import os
+import re
+import time
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,7 @@ from r2rise.data.formats.lerobot import hub
 from r2rise.data.formats.memory import InMemory
 from r2rise.data.recording import Recording, reading
 from r2rise.errors import InputError
-from r2rise.files import content_digest, value_digest
+from r2rise.files import content_digest, files_in, value_digest, write_text
 
 # Each format's module, and what users know it as. The first to recognise a path reads it.
 FORMATS = {
@@ -28,6 +31,7 @@ FORMATS = {
     "table": "CSV, parquet",
     "several": "a folder with a file for each episode",
 }
+REMEMBERED_BYTES, SETTLING_SECONDS = 256 * 2**20, 3
 
 
 def locate(demos: Any) -> list[Path] | InMemory:
@@ -63,17 +67,41 @@ def open_dataset(demos: Any, step_limit: int | None = None) -> Recording:
     return recording
 
 
-def fingerprint(demos: Any) -> str:
-    """Changes with the contents, and not with the place or the date."""
+def fingerprint(demos: Any, remembered_in: Path | None = None) -> str:
+    """Changes with the contents, and not with the place or the date.
+
+    Given a folder to remember it in, a large dataset is read again only once one of its files has been touched.
+    """
     source = locate(demos)
     if isinstance(source, InMemory):
         return memory.fingerprint(source)
     digests = []
     for path in source:
         with reading(path):
-            # A file is always hashed whole, which spares importing the libraries that recognise one.
-            digests.append(getattr(_format_of(path) if path.is_dir() else None, "fingerprint", content_digest)(path))
+            digests.append(_remembered(path, remembered_in) if remembered_in else _digest(path))
     return digests[0] if len(source) == 1 else value_digest([digests, list(map(str, _distinct_names(source)))])
+
+
+def _digest(path: Path) -> str:
+    # A single file is hashed whole, which spares importing the libraries that recognise one.
+    return getattr(_format_of(path) if path.is_dir() else None, "fingerprint", content_digest)(path)
+
+
+def _remembered(path: Path, folder: Path) -> str:
+    files = {str(file.absolute()): file.stat() for file in files_in(path)}
+    # No program can set ctime back. But a file could still change unseen within the clock's last tick.
+    settled = all(status.st_ctime < time.time() - SETTLING_SECONDS for status in files.values())
+    if sum(status.st_size for status in files.values()) < REMEMBERED_BYTES or not settled:
+        return _digest(path)
+    note = folder / value_digest(
+        {name: (s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for name, s in files.items()}
+    )
+    if note.is_file() and re.fullmatch("[0-9a-f]{16}", digest := note.read_text(encoding="latin-1")):
+        return digest
+    digest = _digest(path)
+    with contextlib.suppress(OSError):
+        write_text(note, digest)
+    return digest
 
 
 def _distinct_names(paths: list[Path]) -> list[Path]:
