@@ -224,3 +224,12 @@ def test_the_docs_describe_every_key():
     assert set(re.findall(r"^\| `([\w.]+)` \|", text, re.M)) == set(keys(Config))
     for example in re.findall(r"```yaml\n(.*?)```", "".join(p.read_text() for p in (ROOT / "docs").glob("*.md")), re.S):
         Config(**yaml.safe_load(example))
+
+
+def test_resources_for_retrain_masks_hold_for_every_retrain(folder):
+    folder.settings["curation"] = {"budget": 40}
+    output = folder.run("--dry-run", "--set-resources", "retrain_masks:mem_mb=1234", "--quiet", "host").output
+    jobs = re.findall(r"^rule (\w+):(?:\n .*)*?mem_mb=(\d+)", output, re.M)
+    assert {rule for rule, memory in jobs if memory == "1234"} == {
+        f"retrain_{stage}" for stage in ("masks", "search", "check", "curves")
+    }

@@ -15,7 +15,7 @@ from r2rise.environments import Task
 def test_a_study_finds_the_bad_operator_and_hands_back_a_better_dataset(tmp_path):
     curation = {"budget": 120, "export": ["npz", "imitation", "minari"]}
     folder = Folder(
-        tmp_path, masks=100, episodes=50, controls=4, curation=curation, curves={"shares": [30], "repeats": 3}
+        tmp_path, masks=100, episodes=50, controls=4, curation=curation, curves={"shares": [30], "repeats": 6}
     )
     output = folder.run().output
     assert " left: " in output
@@ -88,6 +88,28 @@ def test_a_wheel_runs_in_an_empty_folder(folder, tmp_path):
     site = tmp_path / "site"
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), site, "zip")
-    run = folder.run("results/s/report.html", "--verbose", env=os.environ | {"PYTHONPATH": str(site)})
-    assert str(site / "r2rise" / "project" / "profiles") in run.output
+    folder.run("results/s/report.html", env=os.environ | {"PYTHONPATH": str(site)})
+    assert str(site / "r2rise" / "report" / "write.py") in (folder.path / "results/s/.manifest.json").read_text()
     assert len(list((site / "r2rise" / "experts" / "weights").glob("*.npz"))) == 3
+
+
+def test_logged_rollouts_stand_in_for_the_environment(folder):
+    rng = np.random.default_rng(0)
+    logged = play(Task(REACH), lambda env: int(env.x < 0) if rng.random() < 0.6 else int(env.x < 0.7), 60, seed=9)
+    np.savez(folder.path / "logged.npz", **flat_arrays(logged))
+    del folder.settings["env"]
+    folder.settings |= {"rollouts": "logged.npz", "masks": 60}
+    assert "play_at_random" not in folder.run().jobs
+    folder.settings["env"] = "offline"
+    assert (folder.summary["scorer"], folder.summary["cost"]["episodes"]) == ("rollouts", 0)
+    assert (folder.column("episodes.csv", "episode")[-10:] % 2 == 1).mean() >= 0.8
+
+
+def test_each_of_several_files_is_a_group(folder):
+    operators = {"ann": towards_zero, "bo": lambda env: int(env.x < 0.9), "cy": towards_zero}
+    for seed, (name, act) in enumerate(operators.items()):
+        np.savez(folder.path / f"{name}.npz", **flat_arrays(play(Task(REACH), act, 10, seed)))
+    folder.settings |= {"demos": [f"{name}.npz" for name in operators], "groups": list(operators), "masks": 24}
+    folder.run()
+    assert folder.summary["groups"]["accused"] == ["bo"]
+    assert folder.column("groups.csv", "accused").sum() == 1

@@ -30,7 +30,6 @@ def run(options: argparse.Namespace) -> None:
 
 def _estimate(plan: "Plan", cores: int) -> None:
     from r2rise.pipeline import local
-    from r2rise.pipeline.lock import lock_results
     from r2rise.pipeline.progress import duration
     from r2rise.pipeline.schedule import STARTUP_SECONDS, Schedule
     from r2rise.pipeline.shards import Workers
@@ -38,8 +37,7 @@ def _estimate(plan: "Plan", cores: int) -> None:
     schedule = Schedule(plan, Workers(cores))
     if schedule.missing(demos := [source.demos for source in plan.sources]):
         print("Preparing the demonstrations first; the study will reuse them.", flush=True)
-        with lock_results():
-            local.make(plan, demos, available_cores(), quiet=not sys.stderr.isatty())
+        local.make(plan, demos, available_cores(), quiet=not sys.stderr.isatty())
     seconds = disk = 0.0
     for experiment in plan.experiments:
         jobs = [job for job in schedule.jobs(experiment.batches) if not job.is_done()]

@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from r2rise.errors import InputError
 from r2rise.pipeline.layout import RESULTS, STUDY_FILE, WARM_ADDRESS, project_folder
@@ -34,7 +34,7 @@ RETRAINING_RULES = ("retrain_masks", "retrain_search", "retrain_check", "retrain
 
 
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:
-    lists = {"nargs": "+", "action": "extend", "default": []}
+    lists: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     parser.add_argument("--configfile", type=Path, metavar="FILE", help="study files; later ones win", **lists)
     parser.add_argument("--config", metavar="KEY=VALUE", help="settings, which go over the files", **lists)
     parser.add_argument("--directory", type=Path, default=Path(), metavar="DIR", help="the folder that holds results/")
@@ -71,7 +71,8 @@ def run(options: argparse.Namespace) -> None:
     gc.disable()
     idle = {"-n", "--dry-run", "--dryrun"} & set(options.for_snakemake)
     # The jobs' libraries load on another core while the study and Snakemake do.
-    with contextlib.nullcontext({}) if idle else warm_process() as warm:
+    with contextlib.ExitStack() as stack:
+        warm = {} if idle else stack.enter_context(warm_process())
         from r2rise.pipeline.study import freeze
 
         with study_of(options) as study:

@@ -10,6 +10,7 @@ from r2rise.errors import ERROR_PREFIX, WAITING_PREFIX, InputError
 from r2rise.pipeline.jobs.environment import job_environment
 from r2rise.pipeline.jobs.warm import preload, warm_process
 from r2rise.pipeline.layout import STUDY_FILE, WARM_ADDRESS
+from r2rise.pipeline.lock import lock_results
 from r2rise.pipeline.nodes import Node
 from r2rise.pipeline.plan import Plan
 from r2rise.pipeline.progress import Progress, said_in
@@ -26,7 +27,11 @@ def make(plan: Plan, nodes: Iterable[Node], cores: int, *, quiet: bool = False) 
         return
     running: dict[Job, subprocess.Popen[bytes]] = {}
     awaited: list[str] = []
-    with warm_process() as warm, contextlib.closing(Progress(waiting, cores, quiet=quiet)) as progress:
+    with (
+        lock_results(plan.cache),
+        warm_process() as warm,
+        contextlib.closing(Progress(waiting, cores, quiet=quiet)) as progress,
+    ):
         preload(warm, (module for job in waiting for module in job.node.imports))
         inherited = {name: value for name, value in job_environment().items() if name != WARM_ADDRESS}
         variables, looked = inherited | warm | {STUDY_FILE: freeze(plan.study)}, 0.0

@@ -3,16 +3,17 @@
 import fcntl
 import logging
 import os
+from pathlib import Path
 from typing import IO
 
 from r2rise.errors import InputError
-from r2rise.pipeline.layout import CACHE, RESULTS
+from r2rise.pipeline.layout import CACHE
 
 
-def lock_results() -> IO[str]:
+def lock_results(cache: Path = CACHE) -> IO[str]:
     """Held until the returned file is closed."""
-    CACHE.mkdir(parents=True, exist_ok=True)
-    file = (CACHE / "lock").open("a+")
+    cache.mkdir(parents=True, exist_ok=True)
+    file = (cache / "lock").open("a+")
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -20,7 +21,7 @@ def lock_results() -> IO[str]:
             file.seek(0)
             holder = file.read()
         raise InputError(
-            f"another run ({holder}) is using {RESULTS.resolve()}. Wait for it, or use another folder with --directory."
+            f"another run ({holder}) is using {cache.parent.resolve()}. Wait for it, or use another --directory."
         ) from None
     except OSError as error:
         logging.warning("r2rise: this file system has no locks (%s), so take care to start one run at a time.", error)

@@ -64,7 +64,7 @@ class Study(BaseModel):
 
     def inputs(self, nodes: Iterable[Node]) -> dict[str, str]:
         """A digest of each setting, file and module that these nodes come from, to tell users which has changed."""
-        inputs = {}
+        inputs: dict[str, Any] = {}
         for key, value in self.config.model_dump(mode="json").items():
             parts = {f"{key}.{name}": part for name, part in value.items()} if isinstance(value, dict) else {}
             inputs |= parts if isinstance(getattr(self.config, key), BaseModel) else {key: value}

@@ -14,7 +14,7 @@ def showcase(node: ExperimentNode, threads: int) -> None:
 
     experiment, source = node.experiment, node.experiment.source
     task = source.evaluation_task if source.has_simulator else None
-    learner = learner_for(experiment, task and make_simulator(task)) if node.settings["trains"] else None
+    learner = learner_for(experiment, make_simulator(task) if task else None) if node.settings["trains"] else None
     make_showcase(experiment.results(node.parents), learner, task, source.random_actions).save(node / FINDING)
 
 

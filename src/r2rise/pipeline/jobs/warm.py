@@ -69,7 +69,7 @@ def _serve(listener: socket.socket) -> None:
     from r2rise.pipeline.plan import Plan
     from r2rise.pipeline.study import thaw
 
-    plan, wanted = None, []
+    plan, wanted = None, list[str]()
     # Standard input closes when the run ends, however it ends.
     while sys.stdin not in (ready := select.select([listener, sys.stdin], [], [], 0 if wanted else None)[0]):
         if not ready:
