@@ -54,7 +54,7 @@ def describe(result: "Audit") -> str:
     flagged = table[table.flagged == 1]
     lines = [f"{result.name}: {len(flagged)} of {len(table)} episodes flagged."]
     for row in flagged.head(SHOWN).itertuples():
-        lines.append(f"  episode {row.episode:>4}  frames {f'{row.start}-{row.stop}':<9}  {row.reason}")
+        lines.append(f"  episode {row.episode:>4}  frames {f'{row.start}-{row.stop - 1}':<9}  {row.reason}")
     if len(flagged) > SHOWN:
         lines.append(f"  and {len(flagged) - SHOWN} more")
     return "\n".join([*lines, "", *result.notes, CAVEAT])

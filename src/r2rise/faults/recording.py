@@ -43,7 +43,8 @@ def jumps(signals: Signals, tasks: np.ndarray) -> Iterator[Fault]:
         leap = np.abs(step - signals.rolling_median(step, 5))
         leap[:, channels.switches] = 0
         for found in by_dimension(signals, leap + 0.15, tasks, 4, 2):
-            reason = f"a jump: the {name} leaps between two frames in {channels.listed(found.columns)}"
+            leaps = "between two frames" if found.stop - found.start <= 4 else "more than once"
+            reason = f"a jump: the {name} leaps {leaps}, in {channels.listed(found.columns)}"
             yield found.fault("jump", reason)._replace(start=max(0, found.start - 1))
 
 
