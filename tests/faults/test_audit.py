@@ -10,6 +10,7 @@ import pytest
 from r2rise.cli import audit as command
 from r2rise.errors import InputError
 from r2rise.faults.run import audit
+from r2rise.report.write import write_audit_report
 
 YARDSTICK = Path(__file__).parents[3] / "shared/yardstick/robot-faults"
 
@@ -68,6 +69,14 @@ def test_clean_tasks_are_not_each_others_outliers_and_a_fault_in_the_small_one_i
     assert flagged(audit(episodes_of(takes))) == {45}
 
 
+def test_a_task_label_excuses_even_a_few_episodes():
+    takes = planted.arm(24, fps=15, seed=23) + planted.arm(6, fps=15, task=1) + planted.arm(1, fps=15, task=2)
+    labels = ["pick"] * 24 + ["pour"] * 6 + ["wipe"]
+    result = audit([each | {"task": label} for each, label in zip(episodes_of(takes), labels, strict=True)])
+    assert flagged(result) == set()
+    assert "only their recording was checked" in result.notes[0]
+
+
 def test_one_episode_of_another_task_is_off_course():
     result = audit(episodes_of(planted.arm(30, fps=15, seed=22) + planted.arm(1, fps=15, task=2)))
     assert [(fault.episode, fault.kind) for fault in result.flagged] == [(30, "off course")]
@@ -91,7 +100,7 @@ def test_the_lag_is_told_in_frames():
     assert reasons[3].endswith("4 frames late") and reasons[9].endswith("2 frames early")
 
 
-def test_missing_values_copies_and_wild_readings_are_flagged_and_hide_nothing():
+def test_missing_values_copies_and_wild_readings_are_flagged_and_hide_nothing(tmp_path):
     takes, truth = planted.with_faults(planted.arm(25, fps=15, seed=17), 15, 1, kinds=("noise",))
     takes += [takes[min(set(range(25)) - set(truth))], *planted.arm(2, fps=15, seed=18)]
     takes[26][0][40:44, 1], takes[27][1][50, 2] = np.nan, 1e30
@@ -99,6 +108,8 @@ def test_missing_values_copies_and_wild_readings_are_flagged_and_hide_nothing():
     assert flagged(result) == {*truth, 25, 26, 27}
     assert [fault.kind for fault in result.flagged[-3:]] == ["copy", "missing", "jump"]
     assert np.isfinite(result.predicted).all()
+    write_audit_report(tmp_path / "report.html", result)
+    assert "missing values" in (tmp_path / "report.html").read_text()
 
 
 def test_an_angle_that_wraps_round_is_not_a_jump():

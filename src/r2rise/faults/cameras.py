@@ -5,6 +5,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import track
 
 from r2rise.errors import InputError
 from r2rise.faults.outliers import FEWEST_PEERS, UNJUDGED, runs, stand_out
@@ -30,12 +33,16 @@ class Footage(NamedTuple):
     seen: np.ndarray
 
 
-def watch(pictures: Callable[..., np.ndarray], ends: np.ndarray) -> tuple[Footage, list[str]]:
+def watch(name: str, pictures: Callable[..., np.ndarray], ends: np.ndarray) -> tuple[Footage, list[str]]:
     """Decode every frame once. Also gives, for each episode that cannot be read, the reason."""
     frames = int(ends[-1])
     thumbnails = np.zeros((frames, 3 * CELLS**2), np.uint8)
     footage, errors = Footage(thumbnails, np.zeros(frames), np.full(frames, np.inf), np.ones(len(ends), bool)), []
-    for episode, (start, stop) in enumerate(pairwise([0, *ends.tolist()])):
+    console, bounds = Console(stderr=True), list(pairwise([0, *ends.tolist()]))
+    progress = track(
+        bounds, escape(f"Watching {name}"), console=console, transient=True, disable=not console.is_terminal
+    )
+    for episode, (start, stop) in enumerate(progress):
         try:
             for first in range(start, stop, BLOCK):
                 rows = np.arange(max(start, first - 1), min(first + BLOCK, stop))

@@ -23,7 +23,7 @@ from r2rise.faults.recording import CERTAIN
 from r2rise.faults.result import Audit, Fault
 from r2rise.faults.signals import WIDEST, Channels, Signals, principal_components
 
-# Frames times the dimensions of state and action. The checks hold about 60 bytes for each.
+# Frames times the dimensions of state and action. The checks hold several copies of them in memory.
 MOST_NUMBERS = 200_000_000
 
 
@@ -86,7 +86,7 @@ def audit_dataset(dataset: Dataset, name: str, *, cameras: bool = True, seed: in
 def _footage(dataset: Dataset, notes: list[str]) -> dict[str, Footage]:
     footage = {}
     for name, pictures in dataset.cameras.items():
-        footage[name], errors = watch(pictures, dataset.episode_ends)
+        footage[name], errors = watch(name, pictures, dataset.episode_ends)
         if errors:
             notes.append(f"{name} could not be checked in {len(errors)} episodes: {errors[0]}")
     return footage
