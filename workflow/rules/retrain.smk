@@ -2,8 +2,7 @@ rule retrain_masks:
     """For the map: train and score a policy for each random mask of a shard."""
     input:
         demos=study.files("recorded", "imported"),
-        expert=study.files("expert"),
-        rollouts=study.files("rollouts"),
+        expert_or_rollouts=study.files("expert", "rollouts"),
     output:
         "results/.cache/retrains/{key}/{start}-{stop}.npz",
     log:

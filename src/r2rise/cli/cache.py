@@ -11,7 +11,7 @@ from r2rise.pipeline.layout import CACHE, RESULTS
 from r2rise.pipeline.lock import lock_results
 
 # These hold no results.
-BOOKKEEPING = ("gpus", "publishing", "runs")
+BOOKKEEPING = ("fingerprints", "gpus", "publishing", "runs")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -128,9 +128,9 @@ def _stderr_only_on_failure() -> Iterator[None]:
     try:
         with contextlib.redirect_stderr(said := io.StringIO()):
             yield
-    except SystemExit:
-        # Its usage alone is a hundred lines.
-        sys.stderr.writelines(said.getvalue().splitlines(keepends=True)[-1:])
+    except SystemExit as error:
+        if error.code:  # its usage, which comes first, is a hundred lines
+            raise InputError(said.getvalue().strip().rpartition("error: ")[2].rpartition("\n")[2]) from None
         raise
 
 

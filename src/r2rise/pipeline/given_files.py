@@ -42,8 +42,13 @@ def _fetch(key: str, name: str) -> str:
     return name
 
 
-def fingerprints(config: Config, results: Path) -> dict[str, str]:
-    """By the setting. `results` is the study's own folder."""
+def fingerprint(dataset: str | list[str] | None, cache: Path) -> str:
+    return formats.fingerprint(dataset, remembered_in=cache / "fingerprints")
+
+
+def fingerprints(config: Config, cache: Path) -> dict[str, str]:
+    """By the setting."""
+    results = cache.parent / config.name
     for key in (*DATASETS, "watch"):
         for path in paths_in(getattr(config, key)):
             if not path.exists():
@@ -57,7 +62,7 @@ def fingerprints(config: Config, results: Path) -> dict[str, str]:
                 )
     if any(results.resolve().is_relative_to(path.resolve()) for path in paths_in(config.watch)):
         raise InputError("watch: a folder that holds the results changes with every run. Name the files in it.")
-    found = {key: formats.fingerprint(given) for key in DATASETS if (given := getattr(config, key))}
+    found = {key: fingerprint(given, cache) for key in DATASETS if (given := getattr(config, key))}
     found |= {key: groups.fingerprint(given) for key in ("groups", "outcomes") if (given := getattr(config, key))}
     if (policy := config.expert.policy) and not IMPORT_PATH.fullmatch(policy):
         if not Path(policy).is_file():

@@ -1,6 +1,7 @@
 """Telling the user what a run will do, how long is left, what went wrong, and at the end what to open."""
 
 import json
+import shutil
 import sys
 import textwrap
 import time
@@ -60,7 +61,12 @@ class Progress:
         self.bar: Any = None
         if not quiet and (sys.stderr.isatty() or "ipykernel" in sys.modules):
             layout = "{percentage:3.0f}%|{bar:20}| {desc}"
-            self.bar = tqdm(total=sum(job.seconds for job in jobs), bar_format=layout, dynamic_ncols=True)
+            self.bar = tqdm(
+                total=sum(job.seconds for job in jobs),
+                bar_format=layout,
+                ncols=shutil.get_terminal_size().columns,
+                nrows=2,
+            )
 
     def update(self) -> list[Job]:
         """Gives the jobs that have finished since the last call."""
@@ -122,7 +128,8 @@ def outlook(plan: Plan, jobs: Sequence[Job], cores: int) -> str:
 
 def _changes(before: Mapping[str, str], now: Mapping[str, str]) -> str:
     changed = [name for name, digest in now.items() if before.get(name, digest) != digest]
-    return ", ".join(changed[:8]) + (f" and {len(changed) - 8} more" if len(changed) > 8 else "")
+    changed.sort(key=lambda name: name.startswith("r2rise"))
+    return ", ".join(changed[:6]) + (f" and {len(changed) - 6} more" if len(changed) > 6 else "")
 
 
 def verdicts(summary: Mapping[str, Any]) -> list[str]:

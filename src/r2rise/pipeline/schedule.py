@@ -38,7 +38,8 @@ class Job:
     @property
     def megabytes(self) -> int:
         """The libraries, and the files that the job holds in memory. Files not made yet count once they exist."""
-        files = [path for node in self.node.parents for path in node.outputs if path.suffix in (".npz", ".bin")]
+        # Retrain records are read a block at a time.
+        files = [node / name for node in self.node.parents for name in node.files if name.endswith((".npz", ".bin"))]
         copies = 3
         if isinstance(self.node, SourceNode) and self.node.stage == "imported":
             # A compressed file of images grows many times over when read.

@@ -70,7 +70,8 @@ class Study(BaseModel):
             inputs |= parts if isinstance(getattr(self.config, key), BaseModel) else {key: value}
         for key in {key for env in self.envs.values() for key in env.fingerprints}:
             inputs[key] = [env.fingerprints.get(key) for env in self.envs.values()]
-        code = {self.code[name].path: digest for node in nodes for name, digest in node.code.items()}
+        run = {name: digest for node in nodes for name, digest in node.code.items()}
+        code = {name if name.startswith("r2rise") else self.code[name].path: digest for name, digest in run.items()}
         return {name: value_digest(value) for name, value in inputs.items()} | code
 
 
@@ -120,7 +121,7 @@ def task_for(config: Config, env: str, *, evaluation: bool = False) -> Task:
 def _env_study(whole: Config, env: str, cache: Path, code: dict[str, Watched]) -> EnvStudy:
     """The user's code joins `code` before any of it is imported, so that a later edit is noticed."""
     config = given_files.fetched(narrowed(whole, env))
-    fingerprints = given_files.fingerprints(config, cache.parent / config.name)
+    fingerprints = given_files.fingerprints(config, cache)
     learners = {name: narrowed(whole, env, name) for name in config.learners}
     learners |= {own.stand_in: narrowed(whole, env, own.stand_in) for own in learners.values() if own.stand_in}
     # Each gets the paths of what has been fetched.

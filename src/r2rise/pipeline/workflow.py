@@ -13,6 +13,7 @@ from typing import Any
 from snakemake.io import ancient
 
 from r2rise.config.study_file import from_snakemake
+from r2rise.data.dataset import STORE
 from r2rise.errors import ERROR_PREFIX, InputError, explained
 from r2rise.files import remove
 from r2rise.pipeline.jobs.environment import available_cores, job_environment
@@ -73,7 +74,10 @@ class Run:
 
         def inputs(wildcards: Any) -> list[str]:
             job = self.job(wildcards)
-            paths = self._outputs([node for node in job.node.parents if _kind(node) in stages])
+            if not (paths := self._outputs([node for node in job.node.parents if _kind(node) in stages])):
+                return []
+            if isinstance(job.node, BatchNode) and not job.node.experiment.is_command:
+                paths = [path for path in paths if path.name != STORE]  # only exports read it
             # Snakemake would otherwise redo a finished job whenever a lost input is made again.
             kept = filter(Path.exists, paths) if job.is_done() else paths
             # A cached file's name says all that it depends on, so its age never matters.

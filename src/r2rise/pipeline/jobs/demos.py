@@ -1,8 +1,8 @@
 """Jobs that come before any retraining: the expert and the demonstrations."""
 
-from r2rise.data.formats import fingerprint
 from r2rise.environments import make_target
 from r2rise.errors import InputError
+from r2rise.pipeline.given_files import fingerprint
 from r2rise.pipeline.nodes import SourceNode
 
 
@@ -39,6 +39,6 @@ def import_demos(node: SourceNode, threads: int) -> None:
 
     source, demos = node.source, node.source.config.demos
     build_dataset(demos, node.folder, source.config, make_target(source.task) if source.has_simulator else None)
-    if fingerprint(demos) != node.settings["content"]:
+    if fingerprint(demos, node.study.cache) != node.settings["content"]:
         node.discard()
         raise InputError(f"demos: {demos} changed while it was being read. Run the same command again.")
