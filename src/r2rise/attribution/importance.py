@@ -29,8 +29,8 @@ def map_finding(evidence: Evidence, *, batches: Sequence[Batch], estimator: str)
     return with_tables(fit_map(blocks, evidence.snippets.lengths, estimator), evidence.dataset, evidence.snippets)
 
 
-def fit_map(blocks: Blocks, lengths: np.ndarray, estimator: str) -> Finding:
-    """`lengths` has each snippet's frames."""
+def fit_map(blocks: Blocks, lengths: np.ndarray, estimator: str, *, real_scores: bool = True) -> Finding:
+    """`lengths` has each snippet's frames. What stands out in a proxy for the score is the proxy's quirk."""
     tally = _Tally(len(lengths))
     checks = {name: Holdout(Fit(ESTIMATORS[name], len(lengths))) for name in sorted({estimator, "rise"})}
     for level, block in blocks():
@@ -42,7 +42,7 @@ def fit_map(blocks: Blocks, lengths: np.ndarray, estimator: str) -> Finding:
     if not tally.masks.blocks:
         raise tally.failures.error()
     levels, returns, episode_noise = np.hstack(tally.per_retrain)
-    standouts = regression.find_standouts(tally.masks, returns)
+    standouts = regression.find_standouts(tally.masks, returns) if real_scores else np.zeros(0, int)
     if len(standouts) and estimator == "covariance":
         checks[estimator] = _refit_without(standouts, blocks, tally.masks, returns)
 

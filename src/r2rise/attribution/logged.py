@@ -28,7 +28,7 @@ def logged_map_finding(evidence: Evidence, *, batches: Sequence[Batch], estimato
                 usual = block.returns[block.succeeded].sum(axis=0) / max(block.succeeded.sum(), 1)
                 yield batch.options["level"], dataclasses.replace(block, returns=block.returns - usual)
 
-    found = fit_map(blocks, evidence.snippets.lengths, estimator)
+    found = fit_map(blocks, evidence.snippets.lengths, estimator, real_scores=False)
     consistency = rollouts_agree(np.concatenate([block.returns[block.succeeded] for _, block in blocks()]))
     # Held-out masks are scored by the same rollouts, so predicting them would show nothing.
     found.facts |= {"signal": (consistency["low"] or 0) > 0, "over_rollouts": consistency}

@@ -1,4 +1,4 @@
-"""What each retrain leaves behind. docs/formats.md gives the stored layout."""
+"""What each retrain leaves behind. docs/results.md gives the stored layout."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator
