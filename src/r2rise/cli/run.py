@@ -86,6 +86,7 @@ def run(options: argparse.Namespace) -> None:
 def _snakemake(options: argparse.Namespace) -> bool:
     from snakemake.cli import args_to_api, parse_args
     from snakemake.logging import logger
+    from snakemake.settings.enums import Quietness
 
     with _stderr_only_on_failure():
         parser, parsed = parse_args(_snakemake_arguments(options))
@@ -97,6 +98,10 @@ def _snakemake(options: argparse.Namespace) -> bool:
         parsed.max_jobs_per_timespan = None  # its timers would keep the process alive after the last job
     if not parsed.verbose:
         logger.addFilter(_is_worth_saying)
+    if parsed.dryrun and not (parsed.verbose or parsed.printshellcmds or _sets_quiet(options)):
+        # Snakemake then counts the jobs without going through each, but hides the table of counts.
+        parsed.quiet = {Quietness.RULES, Quietness.PROGRESS}
+        logger.addFilter(_keep_a_dry_run_short)
     gc.freeze()
     gc.enable()
     return args_to_api(parsed, parser)
@@ -138,6 +143,16 @@ def _below_results(target: str) -> str:
     """A published file is known to the workflow by one spelling of its path."""
     path, results = Path(target).resolve(), RESULTS.resolve()
     return str(RESULTS / path.relative_to(results)) if path.is_relative_to(results) else target
+
+
+def _sets_quiet(options: argparse.Namespace) -> bool:
+    return any(word.startswith(("--quiet", "-q")) for word in options.for_snakemake)
+
+
+def _keep_a_dry_run_short(record: logging.LogRecord) -> bool:
+    if getattr(record, "event", None) == "run_info":
+        print(record.getMessage())
+    return getattr(record, "quietness", None) is None and getattr(record, "event", None) != "workflow_started"
 
 
 def _is_worth_saying(record: logging.LogRecord) -> bool:
