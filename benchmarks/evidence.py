@@ -15,7 +15,7 @@ import seaborn as sns
 import yaml
 
 from benchmarks.attribution_peers import msr_banzhaf, performance_influence
-from benchmarks.harness import CORES, ROOT, run, study
+from benchmarks.harness import CORES, ROOT, random_batches, run, study
 from r2rise.attribution.estimators import ESTIMATORS
 from r2rise.attribution.importance import fit_map
 from r2rise.attribution.records import Records
@@ -42,15 +42,11 @@ def retrained(**changes: Any) -> list[Experiment]:
 
 
 def random_masks(experiment: Experiment) -> Records:
-    return records_of(experiment, experiment.batches[0].batch)
+    return records_of(experiment, random_batches(experiment)[0].batch)
 
 
 def lds(scores: np.ndarray, truth: Records) -> float:
     return rank_correlation(truth.masks @ (scores - scores.mean()), truth.scores)
-
-
-def map_of(records: Records, lengths: np.ndarray, estimator: str) -> np.ndarray:
-    return fit_map(lambda: [(50, records)], lengths, estimator).arrays["score"]
 
 
 def compare(fitted: Experiment, unseen: Experiment) -> list[dict[str, Any]]:
@@ -70,7 +66,7 @@ def compare(fitted: Experiment, unseen: Experiment) -> list[dict[str, Any]]:
 
     for count, part in _disjoint_parts(records):
         for name in ESTIMATORS:
-            add(name, count, map_of(part, retrainer.snippets.lengths, name))
+            add(name, count, fit_map(lambda part=part: [(50, part)], retrainer.snippets.lengths, name).arrays["score"])
         add("pyDVL MSR Banzhaf", count, msr_banzhaf(part))
 
     def trial(damping: float) -> float:

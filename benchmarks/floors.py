@@ -9,6 +9,7 @@ from unittest import mock
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks.harness import random_batches
 from r2rise.environments import make_simulator
 from r2rise.experts.train import train_expert
 from r2rise.learners import hardware
@@ -60,7 +61,7 @@ def _metered(kind: type, methods: list[str], meter: Callable[[], float]) -> Iter
 
 def retrain_floor(experiment: Experiment) -> Floor:
     """For one retrain. The counting is a pass of its own, because it slows the simulator's calls."""
-    node, retrainer = experiment.batches[0], retrainer_for(experiment)
+    node, retrainer = random_batches(experiment)[0], retrainer_for(experiment)
     trials = list(map(node.batch.trials(experiment), shards.stacks(0, node.batch.count, node.stack)[0]))
     counter = FlopCounterMode(display=False)
     with counter, _metered(type(retrainer.learner), ["fit"], counter.get_total_flops) as fitting:

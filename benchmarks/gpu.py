@@ -6,7 +6,7 @@ import tempfile
 import time
 from typing import Any
 
-from benchmarks.harness import run, say, study
+from benchmarks.harness import random_batches, run, say, study
 from r2rise.errors import InputError
 from r2rise.learners import hardware
 from r2rise.pipeline.jobs.retrains import retrainer_for
@@ -29,7 +29,7 @@ def measure(settings: dict[str, Any], device: str) -> str:
     plan = study(**settings, device=device)
     (experiment,) = plan.experiments
     run(*experiment.source.demos.outputs)
-    node, retrainer = experiment.batches[0], retrainer_for(experiment)
+    node, retrainer = random_batches(experiment)[0], retrainer_for(experiment)
     trials = list(map(node.batch.trials(experiment), range(node.batch.count)))
     started = time.perf_counter()
     done = [retrainer.retrain(trials[first : first + node.stack]) for first in range(0, len(trials), node.stack)]

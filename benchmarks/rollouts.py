@@ -4,13 +4,15 @@ import contextlib
 import dataclasses
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from benchmarks.attribution_peers import influence, sampled_rollouts
-from benchmarks.evidence import DAMPINGS, UNSEEN, WORK, lds, map_of, random_masks, retrained
-from benchmarks.harness import say
-from r2rise.attribution.logged import MASKS
+from benchmarks.evidence import DAMPINGS, UNSEEN, WORK, lds, random_masks, retrained
+from benchmarks.harness import random_batches, say
+from r2rise.attribution.logged import MASKS, logged_map_finding
 from r2rise.attribution.masks import random_trials
 from r2rise.attribution.records import Records
 from r2rise.data.dataset import Dataset, unpack
@@ -32,8 +34,9 @@ def compare(unseen: Experiment, seed: int, folder: Path) -> tuple[float, float]:
     offline = dataclasses.replace(retrainer, scorer=LoggedScorer(Dataset(folder)))
     trials = list(map(random_trials(unseen, level=50, seed=0, episodes=0), range(MASKS)))
     records = Records.join(offline.retrain(trials[first : first + stack]) for first in range(0, MASKS, stack))
-    records.returns -= records.returns.mean(axis=0)
-    return lds(map_of(records, retrainer.snippets.lengths, "covariance"), truth), theirs
+    evidence: Any = SimpleNamespace(dataset=unseen.dataset, snippets=unseen.snippets, blocks=lambda *_: [records])
+    found = logged_map_finding(evidence, batches=[random_batches(unseen)[0].batch], estimator="covariance")
+    return lds(found.arrays["score"], truth), theirs
 
 
 if __name__ == "__main__":
