@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 from benchmarks.harness import random_batches, run, say, study
+from r2rise.attribution.records import Records
 from r2rise.errors import InputError
 from r2rise.learners import hardware
 from r2rise.pipeline.jobs.retrains import retrainer_for
@@ -34,7 +35,7 @@ def measure(settings: dict[str, Any], device: str) -> str:
     started = time.perf_counter()
     done = [retrainer.retrain(trials[first : first + node.stack]) for first in range(0, len(trials), node.stack)]
     rate = 60 * len(trials) / (time.perf_counter() - started)
-    return f"{rate:.3g} a minute, return {describe(mean_interval([score for part in done for score in part.scores]))}"
+    return f"{rate:.3g} a minute, return {describe(mean_interval(Records.join(done).scores))}"
 
 
 if __name__ == "__main__":
