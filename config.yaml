@@ -26,13 +26,11 @@ bc:
   batch_size: 64
   lr: 0.01
 
-# Retrains for each level and seed. Raise it when the verdict finds no signal: finished retrains are reused.
-masks: 200
+# `masks` (retrains for the map) and `episodes` (for each policy) follow from the costs unless you set them.
+# Raise `masks` when the verdict finds no signal: finished retrains are reused.
 # Percent of the snippets that a mask removes. Go higher when every policy scores the same.
 levels: [50]
 seeds: [0]
-# Evaluation episodes for each retrained policy.
-episodes: 20
 
 curation:
   # Retrains to spend on choosing and checking a better dataset. 0 skips it.

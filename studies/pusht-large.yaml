@@ -28,3 +28,9 @@ bc:
   batch_size: 128
   lr: 0.008
   warmup: 20
+
+episodes: 120
+masks: 100
+levels: [40]
+curation: {budget: 640}
+curves: {shares: [30, 50, 70, 90]}

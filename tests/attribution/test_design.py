@@ -12,7 +12,7 @@ from r2rise.attribution.logged import rollouts_agree
 from r2rise.config import Config
 from r2rise.errors import InputError
 
-CHEAP, SLOW = Costs(0.02, 0.01), Costs(600, 1)
+CHEAP, SLOW = Costs(0.02, 0.01), Costs(700, 1)
 
 
 def design(costs=CHEAP, **settings):
@@ -39,7 +39,7 @@ def test_max_retrains_caps_the_whole_study(cap, masks, budget, curves):
 
 def test_cheap_training_buys_many_policies_and_few_episodes_unless_the_study_says_otherwise():
     plans = [design(CHEAP), design(SLOW), design(CHEAP, masks=30, episodes=7)]
-    assert [(plan.batches[0].count, plan.batches[0].episodes) for plan in plans] == [(600, 1), (100, 20), (30, 7)]
+    assert [(plan.batches[0].count, plan.batches[0].episodes) for plan in plans] == [(700, 1), (100, 20), (30, 7)]
     assert {batch.episodes for batch in plans[2].batches} == {7}
 
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from r2rise.config import Config
 
 # Counted seconds that the map gets when `masks` is unset, and the bounds on the masks that they buy.
-MAP_SECONDS, FEWEST_MASKS, MOST_MASKS = 20, 100, 600
+MAP_SECONDS, FEWEST_MASKS, MOST_MASKS = 25, 100, 700
 MOST_EPISODES = 20
 # The smallest curation budget that can choose among rankings and cuts, and the smallest that can check one cut.
 RACE_BUDGET, CHECK_BUDGET = 40, 9
-# Sets in each heat of the race: up to 4 rankings at 4 shares, then 10 cuts, each with all the data; then the finalists.
-HEAT_SIZES = {"rankings": 17, "cuts": 11, "finalists": 4}
+# Sets in each heat of the race: up to 3 rankings at 4 shares, then 10 cuts, each with all the data; then the finalists.
+HEAT_SIZES = {"rankings": 13, "cuts": 11, "finalists": 4}
 # Pairs of a ranking's best and worst ends that its verdict needs.
 FEWEST_PAIRS = 6
 

@@ -57,7 +57,7 @@ def _spread_over(group: np.ndarray, count: int, rng: np.random.Generator) -> np.
 
 
 def group_effects(scores: np.ndarray) -> tuple[np.ndarray, float, int, np.ndarray]:
-    """From (repeats, sets) scores: the groups' effects, their standard error and its degrees of freedom, the accused."""
+    """From (repeats, sets) scores: the effects, their standard error and its degrees of freedom, and the accused."""
     own, controls = scores[:, :-CONTROLS], scores[:, -CONTROLS:]
     repeats, groups = len(scores), own.shape[1] - 1
     effects = own[:, 0].mean() - own[:, 1:].mean(axis=0)

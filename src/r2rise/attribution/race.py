@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from r2rise.attribution.budget import HEAT_SIZES
+from r2rise.attribution.cuts import expected_scores
 from r2rise.attribution.masks import kept_count, places, seeded_trial
 from r2rise.attribution.records import Records
 from r2rise.attribution.steps import Trials
@@ -19,6 +20,8 @@ from r2rise.stats import mean_interval
 SHARES = (85, 70, 50, 30)
 CUTS = (99, 97, 93, 87, 80, 70, 60, 50, 40, 30)
 UNRACED_CUT = 75
+# The share of the gain that may be given up to keep more of the data.
+GAIN_TO_SPARE = 0.02
 
 
 class Entrant(NamedTuple):
@@ -55,10 +58,9 @@ class Race:
             if self.harmful:
                 cuts[0] = Entrant(self.winner, self.snippets - self.harmful)
             return [self.everything, *dict.fromkeys(cuts)]
-        means, noise = self._means()
-        cuts = sorted((each for each in means if each.ranking == self.winner), key=means.__getitem__, reverse=True)
-        largest = max(each for each in cuts if means[each] >= means[cuts[0]] - 2 * noise)
-        return list(dict.fromkeys([largest, *cuts]))[: HEAT_SIZES[heat]]
+        expected = self._expected()[0]
+        rivals = sorted(expected.keys() - {self.everything}, key=lambda each: (-expected[each], -each.kept))
+        return list(dict.fromkeys([self.choice, *rivals]))[: HEAT_SIZES[heat]]
 
     def trials(self, heat: str, seed: int, episodes: int) -> Trials:
         masks = [self.mask(entrant) for entrant in self.entrants(heat)]
@@ -79,44 +81,31 @@ class Race:
         heat = {key: scores for key, scores in self.repeats.items() if key[0] == "rankings"}
         if not heat:
             return next(iter(self.rankings))
-        means, noise = _additive_fit(list(heat.values()))
+        means, deviation = _additive_fit(list(heat.values()))
         own = {name: sorted(means[each] for each in means if each.ranking == name) for name in self.rankings}
-        gains = max(means.values()) > means[self.everything] + 2 * noise
+        gains = max(means.values()) > means[self.everything] + 2 * deviation * np.sqrt(2 / len(heat))
         return max(own, key=lambda name: np.mean(own[name][-2:] if gains else own[name]))
 
     @property
     def choice(self) -> Entrant:
-        """The largest set that does as well as the best, within the race's noise."""
-        if not self.repeats:
-            return (
-                Entrant(self.winner, self.snippets - self.harmful)
-                if self.harmful
-                else self._cut(self.winner, UNRACED_CUT)
-            )
-        means, noise = self._means()
-        last = [scores for (heat, _), scores in self.repeats.items() if heat == next(reversed(self.repeats))[0]]
-        finalists = [each for each in last[0] if each.ranking == self.winner]
-        noise = _additive_fit(last)[1] if len(last) > 1 else noise
-        best = max(means[each] for each in finalists)
-        gain = max(best - means.get(self.everything, best), 0)
-        tolerance = np.clip(1.5 * noise, gain / 33, gain / 3)
-        return max(each for each in finalists if means[each] >= best - tolerance - 1e-9 * abs(best))
+        """The largest set that is expected to do as well as the best."""
+        expected, noise = self._expected()
+        everything = expected.pop(self.everything, None)
+        if everything is None:
+            gentlest = Entrant(self.winner, self.snippets - self.harmful)
+            return gentlest if self.harmful else self._cut(self.winner, UNRACED_CUT)
+        best = max(expected.values())
+        tolerance = max(GAIN_TO_SPARE * (best - everything), min(noise, best - everything) / 4, 1e-9 * abs(best))
+        return max(each for each in expected if expected[each] >= best - tolerance)
 
     @property
     def smallest_lossless_share(self) -> float | None:
-        """Going down the winner's cuts, the last before one scores measurably below all the data."""
-        cuts = [scores for (heat, _), scores in self.repeats.items() if heat == "cuts"]
-        if len(cuts) < 2:
+        """The deepest cut that is expected to score within the race's noise of all the data."""
+        expected, noise = self._expected()
+        if ("cuts", 1) not in self.repeats:
             return None
-        means, noise = _additive_fit(cuts)
-        smallest, reference = self.snippets, []
-        for entrant in sorted(means, key=lambda each: -each.kept):
-            # The cuts above it are as good as all the data, so together they are the surer yardstick.
-            if reference and means[entrant] < np.mean(reference) - 2 * noise * np.sqrt((1 + 1 / len(reference)) / 2):
-                break
-            smallest = entrant.kept
-            reference.append(min(means[entrant], means[self.everything] + noise))
-        return smallest / self.snippets
+        lossless = (each.kept for each in expected if expected[each] >= expected[self.everything] - noise)
+        return min(lossless) / self.snippets
 
     def standings(self) -> list[dict[str, Any]]:
         rows = []
@@ -129,14 +118,20 @@ class Race:
     def _cut(self, ranking: str, percent: int) -> Entrant:
         return Entrant(ranking, kept_count(self.snippets, percent))
 
-    def _means(self) -> tuple[dict[Entrant, float], float]:
+    def _expected(self) -> tuple[dict[Entrant, float], float]:
+        """The smoothed score of all the data and of each cut of the winner, and the noise of the raw means."""
         if not self.repeats:
-            return {self.choice: 0.0}, 0.0
-        return _additive_fit(list(self.repeats.values()))
+            return {}, 0.0
+        (means, deviation), winner = _additive_fit(list(self.repeats.values())), self.winner
+        own = [each for each in means if each.ranking in (winner, self.everything.ranking)]
+        errors = deviation / np.sqrt([sum(each in scores for scores in self.repeats.values()) for each in own])
+        removed = np.array([1 - each.kept / self.snippets for each in own])
+        smoothed = expected_scores(removed, np.array([means[each] for each in own]), errors)
+        return dict(zip(own, smoothed.tolist(), strict=True)), float(np.sqrt(2) * np.median(errors))
 
 
 def _additive_fit(repeats: list[dict[Entrant, float]]) -> tuple[dict[Entrant, float], float]:
-    """Each entrant's mean, free of the luck of each repeat's seeds; and the standard error of a difference of two."""
+    """Each entrant's mean, free of the luck of each repeat's seeds; and the standard deviation of one score."""
     entrants = list(dict.fromkeys(each for scores in repeats for each in scores))
     cells = [(entrants.index(each), repeat) for repeat, scores in enumerate(repeats) for each in scores]
     which, when = np.transpose(cells)
@@ -147,4 +142,4 @@ def _additive_fit(repeats: list[dict[Entrant, float]]) -> tuple[dict[Entrant, fl
         noise = np.sqrt(((scores - design @ solution) ** 2).sum() / (len(scores) - rank))
     else:  # with no repeats, neighbouring cuts stand in for them
         noise = float(np.median(np.abs(np.diff(scores)))) if len(scores) > 1 else 0.0
-    return dict(zip(entrants, solution.tolist(), strict=False)), float(noise * np.sqrt(2 * len(entrants) / len(scores)))
+    return dict(zip(entrants, solution.tolist(), strict=False)), float(noise)

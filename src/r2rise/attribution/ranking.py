@@ -45,8 +45,7 @@ class Search:
 
 def _candidates(evidence: Evidence, found: Finding, rounds: list[Records]) -> dict[str, np.ndarray]:
     """No one signal wins everywhere: a sampling expert's odd actions are noise, while a human's are the recoveries."""
-    rankings = {"refined": refinement.logits_after(found, rounds)} if rounds else {}
-    rankings["influence"] = found.arrays["score"]
+    rankings = {"refined": refinement.logits_after(found, rounds)} if rounds else {"influence": found.arrays["score"]}
     agreement = found.arrays["dropped_agreement"]
     if np.isfinite(agreement).any() and np.nanstd(agreement):
         rankings["agreement"] = np.nan_to_num(agreement, nan=np.nanmedian(agreement))

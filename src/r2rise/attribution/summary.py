@@ -35,6 +35,8 @@ def summary_finding(
     if about["stand_in"]:
         judged["verdict"] = f"For the stand-in, {about['stand_in']}: {judged['verdict']}"
     if curation:
+        if curation["adopted"]:  # the learner can learn, from better data
+            judged["problems"].pop("untrained", None)
         curation["retrains"] = _cost(evidence, [b for b in batches if b.stage in ("search", "check")])["retrains"]
         if about["stand_in"]:
             curation["verdict"] = f"For the learner itself, {about['learner']}: {curation['verdict']}"
