@@ -105,6 +105,24 @@ def test_cleaning_says_what_it_will_delete_and_spares_the_current_study(folder):
     assert folder.map().jobs == {}
 
 
+def test_cleaning_spares_the_first_releases_cache_while_its_results_are_there(folder):
+    def clean():
+        return folder.call([*R2RISE, "cache", "--clean", "--yes"]).stdout
+
+    results = folder.path / "results"
+    record = results / ".cache" / "retrains" / "Reach-random-0123" / "0-8.npz"
+    for path in (record, record.with_name("settings.json"), folder.path / folder.published()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text('{"kind": "random"}')
+    assert "kept until you delete its results: results/s." in clean()
+    (shard,) = folder.run(folder.published(), cores=1).new_shards
+    assert "kept until you delete its results: results/s.earlier/1." in clean()
+    assert record.exists()
+    shutil.rmtree(results / "s.earlier")
+    assert "retrain records.\nIts results are gone" in clean()
+    assert (record.exists(), shard.exists()) == (False, True)
+
+
 def test_estimate_counts_the_retrains_still_to_do(folder):
     folder.settings |= {"masks": 1000}
     folder.command()
