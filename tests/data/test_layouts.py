@@ -23,6 +23,28 @@ def rlds():
     return {"observation": F.all_obs, "action": actions, "is_first": first, "is_last": np.roll(first, -1)}
 
 
+def dreamer(seen, actions, kind="one-hot"):
+    """One episode. A row holds the action and the reward that led to its observation."""
+    first = np.arange(len(seen)) == 0
+    coded = {"one-hot": np.eye(2)[actions], "numbers": actions, "NaN": actions.astype(float)}[kind]
+    opened = np.insert(coded, 0, np.nan if kind == "NaN" else 0, axis=0)
+    return {"observation": seen, "action": opened, "reward": 1.0 - first, "is_first": first, "is_last": first[::-1]}
+
+
+def joined_dreamer(kind):
+    return {
+        name: np.concatenate([dreamer(*each, kind)[name] for each in F.episodes]) for name in dreamer(*F.episodes[0])
+    }
+
+
+def drq_folder(path):
+    path.mkdir()
+    for i, (seen, actions) in enumerate(F.episodes):
+        arrays = {name: values for name, values in dreamer(seen, actions).items() if not name.startswith("is_")}
+        save_npz(path / f"20240101T000000_{i}_{len(actions)}.npz", arrays | {"discount": np.ones((len(seen), 1))})
+    return path
+
+
 def padded(marker):
     obs, actions = np.zeros((len(F.lengths), 41, 4), np.float32), np.zeros((len(F.lengths), 41), int)
     obs[F.episode, F.step], actions[F.episode, F.step] = F.obs, F.actions
@@ -63,6 +85,7 @@ ARRAYS = {
     "a clock that jitters": (F, F.good | {"timestamp": 1000 * np.arange(153) - 1500 * (F.step == 7)}),
     "one-hot": (F, F.good | {"actions": np.eye(2)[F.actions]}),
     "rlds": (F, rlds()),
+    **{f"dreamer, {kind}": (F, joined_dreamer(kind)) for kind in ("one-hot", "numbers", "NaN")},
     "stacked": (EVEN, stacked(EVEN.core)),
     "stacked with finals": (EVEN, stacked(EVEN.good | {"obs": EVEN.all_obs})),
     "padded, with lengths": (F, padded("lengths")),
@@ -117,6 +140,7 @@ FILES |= {
     "parquet": (F, as_table(lambda table, path: table.to_parquet(path))),
     "parquet of lists": (F, as_table(lambda table, path: vector_cells(table).to_parquet(path))),
     "folder of HDF5": (F, folder_of(".hdf5", save_hdf5)),
+    "folder of DrQ's": (F, drq_folder),
     "folder of npz": (F, folder_of(".npz", save_npz)),
 }
 
@@ -205,3 +229,10 @@ def test_channels_beside_as_many_actions_are_not_taken_for_steps(tmp_path):
 def test_success_at_any_step_labels_the_episode(tmp_path):
     dataset = build(tmp_path, F.good | {"infos": {"is_success": F.step == 10}})
     assert dataset.labels["infos/is_success"].tolist() == [str(int(length > 10)) for length in F.lengths]
+
+
+@pytest.mark.parametrize(("resting", "beside"), [(1, "episode_starts"), (3, "is_first")])
+def test_a_robot_that_starts_at_rest_keeps_its_actions_in_their_rows(tmp_path, resting, beside):
+    actions = np.where(EVEN.step[:, None] < resting, 0, EVEN.obs[:, :2])
+    dataset = build(tmp_path, {"obs": EVEN.obs, "actions": actions, beside: EVEN.first}, None)
+    np.testing.assert_array_equal(dataset.actions, actions)

@@ -8,6 +8,7 @@ import numpy as np
 
 from r2rise import limits
 from r2rise.data.formats.arrays.boundaries import episode_ends, is_column, read_flags, require_one_episode
+from r2rise.data.formats.arrays.lag import opens_with_dummy_actions, say_once
 from r2rise.data.formats.arrays.names import EXACT, FLAGS, Role, feature_name, role_of
 from r2rise.data.formats.arrays.rows import Buffered, Rows, Unstacked
 from r2rise.data.formats.arrays.stacks import is_stacked, unpadded_lengths
@@ -41,8 +42,10 @@ class Layout:
         else:
             self.stops = self._ends(step_limit)
             self.starts = np.append(0, self.stops)[:-1]
-        # Whether each episode's last row only holds the final observation.
-        self.closing = self._has_closing_rows()
+        # Whether each row holds the action and reward that led to its observation, as Dreamer and DrQ write them.
+        self.lagged = self._has_opening_rows()
+        # Whether each episode has a row more than it has frames, for its final observation.
+        self.closing = self.lagged or self._has_closing_rows()
         self.stops = self.stops - self.closing
         for name in (*self.action_paths, *self.observation_paths, *self.named(Role.REWARD)[:1]):
             self._require_rows(name)
@@ -75,9 +78,10 @@ class Layout:
             feature_name(name): Rows(self.arrays[name], *self.rows_of(name, index))  # type: ignore[misc]
             for name in (*self.extra_paths, *self.observation_paths)
         }
-        parts = [self.arrays[name][start:stop] for name in self.action_paths]
+        steps = slice(start + self.lagged, stop + self.lagged)
+        parts = [self.arrays[name][steps] for name in self.action_paths]
         actions = parts[0] if len(parts) == 1 else np.column_stack(parts)
-        rewards = next((self.arrays[name][start:stop] for name in self.named(Role.REWARD)), None)
+        rewards = next((self.arrays[name][steps] for name in self.named(Role.REWARD)), None)
         final = {feature: Rows(self.arrays[name], stop - 1, stop) for feature, name in self._following.items()}
         labels = {name: texts[index] for name, texts in self._labels.items()} | dict(labels or {})
         return Episode(features, actions, rewards, final or None, bool(self.terminated[index]), labels=labels)
@@ -133,6 +137,14 @@ class Layout:
         per_row = {name: array for name, array in self.arrays.items() if array.shape[:1] == (self.rows,)}
         ends = episode_ends(per_row, self.rows, firsts + lengths, None)
         return np.append(0, ends)[:-1], ends
+
+    def _has_opening_rows(self) -> bool:
+        if self.arrays[self.observation_paths[0]].shape[0] != self.rows or self.named(Role.NEXT_OBSERVATION):
+            return False
+        actions = [self.arrays[name] for name in self.action_paths]
+        if found := opens_with_dummy_actions(self.arrays, actions, self.starts, self.stops):
+            say_once()
+        return found
 
     def _has_closing_rows(self) -> bool:
         if self.named(Role.CLOSING):

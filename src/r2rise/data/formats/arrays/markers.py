@@ -30,7 +30,13 @@ class Markers:
                 new[name] = self._per_row(role, array[:].reshape(-1))
             elif name not in new and (is_column(array, array.shape[0]) if array.shape else len(self.ends) == 1):
                 new[name] = self._per_episode(role, name)
-        if self.layout.closing and not self.layout.named(Role.CLOSING):
+        if self.layout.lagged:
+            # What led to a piece's first observation belongs to a frame that is gone.
+            for name in (*self.layout.action_paths, *self.layout.named(Role.REWARD)):
+                if self.layout.arrays[name].shape[:1] == (self.layout.rows,):
+                    opening = np.where(self.step == 0, self.layout.starts[self.episodes][self.piece_of], self.rows)
+                    new[name] = self.layout.arrays[name][:][opening]
+        elif self.layout.closing and not self.layout.named(Role.CLOSING):
             # Nothing but its blank action marks the row of a final observation.
             actions = new[self.layout.action_paths[0]] = self.layout.arrays[self.layout.action_paths[0]][:][self.rows]
             actions[self.ends - 1] = np.nan
