@@ -19,6 +19,7 @@ class Reach(gym.Env):
             "vector": spaces.Box(-9, 9, (2,)),
             "dict": spaces.Dict(place=spaces.Box(-9, 9, (2,)), side=spaces.Discrete(2)),
             "image": spaces.Box(0, 255, (80, 80, 3), np.uint8),
+            "both": spaces.Dict(place=spaces.Box(-9, 9, (2,)), picture=spaces.Box(0, 255, (80, 80, 3), np.uint8)),
         }[kind]
 
     def reset(self, *, seed=None, options=None):
@@ -32,10 +33,10 @@ class Reach(gym.Env):
 
     def _observe(self):
         place = np.array([self.x, self.np_random.normal()], np.float32)
-        if self.kind == "image":
+        if self.kind in ("image", "both"):
             image, column = np.zeros((80, 80, 3), np.uint8), int(np.clip(36 + 36 * self.x, 0, 72))
             image[:, column : column + 8] = 255
-            return image
+            return image if self.kind == "image" else {"place": place, "picture": image}
         return place if self.kind == "vector" else {"place": place, "side": int(self.x > 0)}
 
 

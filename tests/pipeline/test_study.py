@@ -61,6 +61,7 @@ def load(tmp_path, monkeypatch):
         ("expert: {policy: gone.zip}", "expert.policy"),
         ("name: ../elsewhere", "name: it names one folder"),
         ("name: .cache", "name: it names one folder"),
+        ("observation_keys: [qpos[0], qvel[0]]", "Put quotes around a name with brackets"),
         ("curation: {budget: 5}", "at least 40"),
         ("overrides: [{learner: bc, set: {snippet: 5}}]", "cannot differ between learners"),
         ("overrides: [{env: CartPole-v1, set: {masks: 5}}]", "is not in this study"),
@@ -70,6 +71,13 @@ def load(tmp_path, monkeypatch):
 def test_a_mistake_is_named_with_its_fix(load, text, message):
     with pytest.raises(InputError, match=re.escape(message)):
         load(text)
+
+
+def test_an_export_that_cannot_hold_the_observations_is_refused_before_any_job(load):
+    study = "env: toy:Reach-v0\nenv_kwargs: {kind: both}\ncuration: {export: [%s]}"
+    with pytest.raises(InputError, match="cannot hold images with state"):
+        load(study % "imitation")
+    assert load(study % "minari").envs["toy:Reach-v0"].images
 
 
 def test_a_study_cannot_read_results_that_it_would_replace(load, tmp_path):

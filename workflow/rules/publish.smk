@@ -28,7 +28,7 @@ rule draw_figure:
         demos=study.files("recorded", "imported"),
         findings=study.files("map", "ranking", "curation", "curves", "paper", "summary"),
     output:
-        report("results/.cache/figure/{key}/figure.png", category="draw_figure"),
+        report("results/.cache/figure/{key}/figure.png", category="draw_figure", labels={"figure": "{key}"}),
         "results/.cache/figure/{key}/figure.csv",
     log:
         "results/.cache/figure/{key}/log.txt",

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from r2rise.pipeline.study import Study
 
 MORE = """
-  --cores N               cores to use (default: all)
-  --dry-run               print the jobs, retrains and hours, and stop
-  --profile slurm         run the jobs on a SLURM cluster
+  --cores N             cores to use (default: all)
+  --dry-run             print the jobs, retrains and hours, and stop
+  --profile slurm       run the jobs on a SLURM cluster
 
 A TARGET, such as results/study/Pendulum-v1/bc/importance.csv, asks for that file alone.
 Any other argument goes to Snakemake: see `snakemake --help`.

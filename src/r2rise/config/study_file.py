@@ -61,7 +61,7 @@ def parse_settings(entries: Sequence[str]) -> dict[str, Any]:
             try:
                 value = _without_blanks(yaml.load(text, _Loader), key)
             except yaml.YAMLError as error:
-                raise InputError(f"{key}: cannot read {text!r}: {error}") from None
+                raise InputError(f"{key}: cannot read {text!r}: {error}{_quoting_advice(error)}") from None
         _merge(settings, nested({key: value}))
     return settings
 
@@ -124,10 +124,15 @@ def read_settings(file: Path) -> dict[str, Any]:
         with file.open("rb") as stream:
             settings = yaml.load(stream, _Loader)
     except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"cannot read the study file {file}: {error}") from None
+        raise InputError(f"cannot read the study file {file}: {error}{_quoting_advice(error)}") from None
     if not (isinstance(settings, dict) and settings):
         raise InputError(f"{file} sets nothing. A study file holds lines of the form `key: value`.")
     return _without_blanks(settings, "")
+
+
+def _quoting_advice(error: Exception) -> str:
+    brackets = "but got '['" in str(error)
+    return '\nPut quotes around a name with brackets, as in ["qpos[0]", "qvel[0]"].' if brackets else ""
 
 
 def _without_blanks(value: Any, key: str) -> Any:

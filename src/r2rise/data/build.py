@@ -10,6 +10,7 @@ from r2rise.data.conform import Conformed
 from r2rise.data.conform.pairing import Features, own_pairing
 from r2rise.data.dataset import STORE, Dataset, file_times, unpack
 from r2rise.data.formats import InMemory, locate, name_of, open_dataset
+from r2rise.data.observations import Encoder
 from r2rise.data.recording import reading
 from r2rise.data.store import Episode, storing
 from r2rise.data.target import Target
@@ -35,12 +36,12 @@ def build_dataset(
     return Dataset(folder, source, settings.groups)
 
 
-def uses_images(demos: Any, settings: DataSettings) -> bool:
-    """Whether learners will see images, with no environment to say."""
+def own_encoder(demos: Any, settings: DataSettings) -> Encoder:
+    """What learners will see, with no environment to say."""
     source = locate(demos)
     recording = open_dataset(source)
     with reading(name_of(source)):
-        return own_pairing(Features(recording), settings)[0].images
+        return own_pairing(Features(recording), settings)[0]
 
 
 def save_dataset(

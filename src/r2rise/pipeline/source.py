@@ -49,8 +49,9 @@ class Source:
         # Two designs may share a step.
         self.steps: dict[str, Node] = {}
 
-    def _node(self, stage: str, function: str, **details: Any) -> SourceNode:
-        return SourceNode(study=self.study, source=self, stage=stage, function=function, label=self.env, **details)
+    def _node(self, stage: str, function: str, label: str | None = None, **details: Any) -> SourceNode:
+        label = label or self.env
+        return SourceNode(study=self.study, source=self, stage=stage, function=function, label=label, **details)
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -163,6 +164,7 @@ class Source:
             nodes[name] = self._node(
                 "figure",
                 "draw_figure",
+                label=f"{self.env}-{name}",
                 settings={"figure": name},
                 runs=["r2rise.pipeline.jobs.present", "r2rise.report.figures"],
                 parents=[self.demos, *read],

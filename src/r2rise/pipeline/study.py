@@ -13,6 +13,7 @@ from r2rise import limits, usercode
 from r2rise.config import Config
 from r2rise.config.fields import IMPORT_PATH
 from r2rise.config.study_file import NO_ENV, narrowed, read_config
+from r2rise.data.export.converted import require_fit
 from r2rise.data.observations import Encoder
 from r2rise.environments import Task, make_simulator
 from r2rise.errors import InputError
@@ -138,7 +139,7 @@ def _env_study(whole: Config, env: str, cache: Path, code: dict[str, Watched]) -
 
     task, simulator, env_code = task_for(config, env, evaluation=True), None, [env]
     if env == NO_ENV:
-        images = _images_without_an_env(config)
+        encoder = _encoder_without_an_env(config)
     else:
         # The module that registers an environment may name its class only in a string.
         if task.spec and isinstance(task.spec.entry_point, str) and not task.spec.entry_point.startswith(STOCK):
@@ -146,13 +147,14 @@ def _env_study(whole: Config, env: str, cache: Path, code: dict[str, Watched]) -
             code |= _code_of("env", env_code[1:])
         _check_task(config, task)
         simulator = make_simulator(task)
-        _check_recording(config, simulator.encoder)
-        images = simulator.encoder.images
+        _check_recording(config, encoder := simulator.encoder)
 
     learner_code, imports = {}, list[str]()
     for name, own in learners.items():
         _check_limits(own)
-        learner = recipe(name, own, images=images)
+        for kind in own.curation.export if own.curation.budget else ():
+            require_fit(kind, encoder)
+        learner = recipe(name, own, images=encoder.images)
         code |= _code_of(name, learner.user_code)
         learner_code[name] = list(learner.user_code)
         imports += learner.imports
@@ -168,7 +170,7 @@ def _env_study(whole: Config, env: str, cache: Path, code: dict[str, Watched]) -
     return EnvStudy(
         config=config,
         learners=learners,
-        images=images,
+        images=encoder.images,
         game=task.game if simulator else None,
         episode_seconds=simulator.episode_seconds if simulator else 0,
         fingerprints=fingerprints,
@@ -178,12 +180,12 @@ def _env_study(whole: Config, env: str, cache: Path, code: dict[str, Watched]) -
     )
 
 
-def _images_without_an_env(config: Config) -> bool:
-    from r2rise.data.build import uses_images
+def _encoder_without_an_env(config: Config) -> Encoder:
+    from r2rise.data.build import own_encoder
 
     if not config.demos:
         raise InputError("demos: is missing. Without an environment, there is no expert to record.")
-    return uses_images(config.demos, config)
+    return own_encoder(config.demos, config)
 
 
 def _code_of(key: str, import_paths: Iterable[str]) -> dict[str, Watched]:

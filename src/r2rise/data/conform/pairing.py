@@ -169,8 +169,10 @@ def _only_fitting(features: Features, space: Any, env: str) -> list[str]:
         return fitting or features.observed
     if not features.observed:
         raise InputError(f"none of its observations are numbers or pictures: {features.listing()}.")
-    first = features.observed[0]
+    first, second = features.observed[:2]
     raise InputError(
-        f"it has several kinds of observation: {features.listing()}. List in observation_keys, in order, the ones that "
-        f"make up {env}'s {space.shape}. '{first}[0]' and '{first}[:2]' take some entries of one."
+        f"it has several kinds of observation: {features.listing()}. List in observation_keys those that make up "
+        f"{env}'s {space.shape}, in the order of its entries, which r2rise cannot check. "
+        f'["{first}", "{second}"] joins two end to end, and '
+        f'["{first}[0]", "{second}[0]", "{first}[1]", "{second}[1]"] takes their entries in turn.'
     )

@@ -10,11 +10,20 @@ from r2rise.data.batches import IMAGE, STATE
 from r2rise.data.dataset import STORE, Dataset
 from r2rise.data.formats import imitation_arrow, npz
 from r2rise.data.formats.arrays.cutting import Cut
+from r2rise.data.observations import Encoder
 from r2rise.data.recording import Piece, cut_episodes
 from r2rise.data.store import Episode, read_store
 from r2rise.errors import DamagedCacheError, InputError
 
 Pieces = Sequence[Piece]
+
+
+def require_fit(kind: str, encoder: Encoder) -> None:
+    """A study asks before it trains anything."""
+    if kind == "imitation" and encoder.images and encoder.state_keys:
+        raise InputError(
+            "curation.export: imitation's format cannot hold images with state. Use source, npz or minari."
+        )
 
 
 def _runs(dataset: Dataset, pieces: Pieces) -> Iterator[Episode]:
@@ -70,10 +79,7 @@ class _Observations:
 def write_imitation(folder: Path, dataset: Dataset, pieces: Pieces) -> None:
     import pyarrow as pa
 
-    if dataset.images and dataset.state is not None:
-        raise InputError(
-            "curation.export: imitation's format cannot hold images with state. Use source, npz or minari."
-        )
+    require_fit("imitation", dataset.target.encoder)
 
     def row(run: Episode) -> Any:
         columns = _named_arrays(run.observations, dataset) | {
