@@ -6,6 +6,7 @@ import gc
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,6 +31,7 @@ examples:
   r2rise run --config env=Pendulum-v1 demos=my_demos.npz  your demonstrations
   r2rise run --configfile study.yaml --config bc.steps=2000
 """
+ONLY_CORES = re.compile(r"((--cores|-c)[ =]?(\d+|all))?")
 RETRAINING_RULES = ("retrain_masks", "retrain_search", "retrain_check", "retrain_curves")
 
 
@@ -76,11 +78,24 @@ def run(options: argparse.Namespace) -> None:
         from r2rise.pipeline.study import freeze
 
         with study_of(options) as study:
+            if ONLY_CORES.fullmatch(" ".join(options.for_snakemake)) and _says_it_is_done(study):
+                return
             os.environ.pop(WARM_ADDRESS, None)
             os.environ.update(warm | {STUDY_FILE: freeze(study)})
         preload(warm, (module for env in study.envs.values() for module in env.imports))
         succeeded = _snakemake(options)
     sys.exit(0 if succeeded else 1)
+
+
+def _says_it_is_done(study: "Study") -> bool:
+    """Loading Snakemake takes twice as long as seeing that it would have nothing to do."""
+    from r2rise.pipeline.plan import Plan
+    from r2rise.pipeline.progress import closing_message
+
+    if not (study.cache.parent / study.config.name).exists() or not (plan := Plan(study)).is_published():
+        return False
+    print(f"Nothing to be done: every result is up to date.\n{closing_message(plan)}", file=sys.stderr)
+    return True
 
 
 def _snakemake(options: argparse.Namespace) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from r2rise import __version__
 from r2rise.pipeline.given_files import paths_in
 from r2rise.pipeline.nodes import Node, ReportNode
-from r2rise.pipeline.publish import Edition, Origin
+from r2rise.pipeline.publish import Edition, Manifest, Origin
 from r2rise.pipeline.source import Source
 from r2rise.pipeline.study import Study
 
@@ -82,3 +82,9 @@ class Plan:
             uses += [path.parent.name for path in paths_in(source.config.demos) if self.cache.name in path.parts]
             origins[source.name] = Origin(data=source.facts.fingerprints.get("demos", ""), uses=uses)
         return Edition({name: node / file for name, (node, file) in self.published.items()}, origins)
+
+    def is_published(self) -> bool:
+        """Whether every result is in the cache, with a current copy in the study's folder."""
+        manifest = Manifest.read(self.folder)
+        cached = all(path.exists() for node, _ in self.published.values() for path in node.outputs)
+        return cached and all(self.edition.is_current(name, self.folder, manifest) for name in self.published)
