@@ -11,7 +11,9 @@ from pydantic import BaseModel
 
 from r2rise.config import Config
 from r2rise.config.study_file import config_text, from_snakemake, parse_settings
+from r2rise.data.formats import fingerprint
 from r2rise.errors import InputError
+from r2rise.faults.save import write_reasons
 from r2rise.pipeline.jobs.environment import claim_gpu
 from r2rise.pipeline.plan import Plan
 from r2rise.pipeline.schedule import Schedule
@@ -78,6 +80,16 @@ def test_an_export_that_cannot_hold_the_observations_is_refused_before_any_job(l
     with pytest.raises(InputError, match="cannot hold images with state"):
         load(study % "imitation")
     assert load(study % "minari").envs["toy:Reach-v0"].images
+
+
+def test_only_an_audit_of_the_same_data_reaches_the_report(load, tmp_path):
+    def shown(content):
+        (tmp_path / "demos.npz").write_bytes(content)
+        return Plan(load("env: CartPole-v1", demos="demos.npz")).report.settings["audit_reasons"]["CartPole-v1"]
+
+    assert shown(b"audited") == []
+    write_reasons(tmp_path / "results" / "mine" / "audit", fingerprint(tmp_path / "demos.npz"), ["", "frozen"])
+    assert (shown(b"audited"), shown(b"other")) == (["", "frozen"], [])
 
 
 def test_a_study_cannot_read_results_that_it_would_replace(load, tmp_path):

@@ -61,6 +61,9 @@ def study_of(dataset, harmful=None, **settings):
     ]
 
 
-def page_of(folder, results, name="study", config="name: study\n", source="demos.npz"):
-    write_report(folder / "report.html", name, results, config, {each.env: source for each in results})
+def page_of(folder, results, name="study", config="name: study\n", source="demos.npz", reasons=()):
+    envs = [each.env for each in results]
+    write_report(
+        folder / "report.html", name, results, config, dict.fromkeys(envs, source), dict.fromkeys(envs, reasons)
+    )
     return folder / "report.html"

@@ -87,6 +87,13 @@ def test_the_table_lists_every_episode_and_sorts(visit, study):
     assert column(page, "Removed")[-1] == f"{np.floor(100 * (1 - study.keep[:8].mean()) + 0.5):.0f}%"
 
 
+def test_a_study_shows_the_reasons_of_an_audit(visit, study, tmp_path):
+    reasons = ["<b>frozen</b>" if episode == 7 else "" for episode in range(24)]
+    page = visit(page_of(tmp_path, [study.results], reasons=reasons))
+    part(page, "filter").select_option("Flagged")
+    assert (column(page, "Episode"), column(page, "Reason")) == (["7"], ["<b>frozen</b>"])
+
+
 def test_an_episode_plays_pauses_steps_and_scrubs_with_its_pictures(visit, tmp_path):
     dataset = dataset_in(tmp_path, 4, images=True, discrete=True)
     results = study_of(dataset, np.arange(32) < 8, masks=10, curation={"budget": 0})

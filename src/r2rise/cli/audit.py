@@ -26,7 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     if options.name is not None and (Path(options.name).name != options.name or options.name[:1] in ("", ".")):
         raise InputError(f"--name {options.name!r} cannot be a folder's name. Leave out slashes and leading dots.")
+    from r2rise.data.formats import fingerprint
     from r2rise.faults.run import audit
+    from r2rise.faults.save import write_reasons
     from r2rise.report.write import write_audit_report
 
     cameras = not options.no_cameras
@@ -39,6 +41,7 @@ def run(options: argparse.Namespace) -> None:
     moved = result.save(
         folder, {"report.html": functools.partial(write_audit_report, audit=result, source=options.dataset)}
     )
+    write_reasons(folder, fingerprint(options.dataset), result.episodes.sort_values("episode").reason.tolist())
     print(describe(result))
     for path in moved:
         print(f"A file that you had changed is now {path}.")

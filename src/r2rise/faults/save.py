@@ -10,6 +10,21 @@ from r2rise.files import atomic, content_digest, write_json
 
 # The digest of each file as it was last written, by which a user's edits are told.
 WRITTEN = ".written.json"
+# What a study of the same name and data shows of the audit.
+REASONS = ".reasons.json"
+
+
+def write_reasons(folder: Path, fingerprint: str, reasons: list[str]) -> None:
+    write_json(folder / REASONS, {"dataset": fingerprint, "reasons": reasons})
+
+
+def read_reasons(folder: Path, fingerprint: str | None) -> list[str]:
+    """Each episode's reason for a flag, or no list at all unless the audit was of the data with this fingerprint."""
+    try:
+        saved = json.loads((folder / REASONS).read_bytes())
+    except (OSError, ValueError):
+        return []
+    return saved["reasons"] if saved["dataset"] == fingerprint else []
 
 
 def write_files(folder: Path, writers: Mapping[str, Callable[[Path], object]]) -> list[Path]:

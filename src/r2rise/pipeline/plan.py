@@ -39,13 +39,14 @@ class Plan:
     @cached_property
     def report(self) -> ReportNode:
         findings = [node for experiment in self.experiments for node in experiment.findings_among(IN_THE_REPORT)]
+        reasons = {source.env: source.facts.audit_reasons for source in self.sources}
         return ReportNode(
             study=self.study,
             sources=self.sources,
             stage="report",
             function="write_report",
             label="report",
-            settings={"config": self.config.model_dump_json(), "version": __version__},
+            settings={"config": self.config.model_dump_json(), "version": __version__, "audit_reasons": reasons},
             runs=["r2rise.report.write", "r2rise/report/*", "r2rise.pipeline.jobs.present"],
             parents=[*(source.demos for source in self.sources), *findings],
             files=["report.html", "config.yaml"],

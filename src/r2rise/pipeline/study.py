@@ -17,6 +17,7 @@ from r2rise.data.export.converted import require_fit
 from r2rise.data.observations import Encoder
 from r2rise.environments import Task, make_simulator
 from r2rise.errors import InputError
+from r2rise.faults.save import read_reasons
 from r2rise.files import value_digest, write_text
 from r2rise.learners import recipe
 from r2rise.learners.command import CommandRecipe
@@ -45,6 +46,8 @@ class EnvStudy(BaseModel):
     learner_code: dict[str, list[str]]
     # The slow imports that training will make.
     imports: list[str]
+    # For each episode, if the demonstrations have been audited under the study's name.
+    audit_reasons: list[str]
 
 
 class Study(BaseModel):
@@ -177,6 +180,7 @@ def _env_study(whole: Config, env: str, cache: Path, code: dict[str, Watched]) -
         env_code=env_code,
         learner_code=learner_code,
         imports=imports,
+        audit_reasons=read_reasons(cache.parent / config.name / "audit", fingerprints.get("demos")),
     )
 
 

@@ -1,6 +1,7 @@
 """One learner's results, as the page's scripts and its template read them."""
 
 import collections
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ WORST_STARTS, START_DIMENSIONS = 5, 4
 
 
 class StudyView:
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, audit_reasons: Sequence[str] = ()) -> None:
+        # An audit, which knows no step limit, may have found other episodes in the same file.
+        self.audit_reasons = audit_reasons if len(audit_reasons) == len(results.dataset.episode_ends) else ()
         self.results, self.summary = results, results.summary
         self.showcase: Finding | None = results.findings.get("showcase")
         curation = results.findings.get("curation")
@@ -97,6 +100,9 @@ class StudyView:
             "stderr": rounded(table["stderr"])[rows],
             "focus": snippets.start[worst_first[snippets.start == 0]],
         }
+        reasons = {text: i for i, text in enumerate(dict.fromkeys(["", *self.audit_reasons]))}
+        if len(reasons) > 1:
+            episodes["reason"] = np.array([reasons[text] for text in self.audit_reasons])
         signal = self.summary["map"]["signal"]
         layers = [
             views.layer("ranking", "rank_shade", "worst", "best", diverges=True, faint=not signal),
@@ -121,6 +127,7 @@ class StudyView:
             "relevance": relevance,
             "policies": [POLICIES[name] for name in self.showcase.facts["policies"]] if self.showcase else [],
             "rollouts": self.rollouts,
+            "reasons": list(reasons),
             "stretch_label": "Snippet",
         }
 

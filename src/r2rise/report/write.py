@@ -24,8 +24,6 @@ from r2rise.report.recording import Predictions, gather
 from r2rise.report.study_view import StudyView
 from r2rise.stats import describe, number
 
-# The findings that a study's page reads; the curves, curation and showcase may be absent.
-FINDINGS = ("map", "ranking", "curves", "curation", "summary", "showcase")
 # For the page's data. Its text, styles and scripts take the rest of 15 MB.
 DATA_BYTES = 14_000_000
 LIBRARIES = ("snakemake", "torch", "gymnasium", "ale-py", "stable-baselines3", "imitation", "numpy", "zarr")
@@ -33,11 +31,16 @@ HERE = Path(__file__).parent
 
 
 def write_report(
-    path: Path, name: str, results: Sequence[Results], config_text: str, sources: Mapping[str, str | Sequence[str]]
+    path: Path,
+    name: str,
+    results: Sequence[Results],
+    config_text: str,
+    sources: Mapping[str, str | Sequence[str]],
+    audit_reasons: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     """`sources` has each environment's dataset, or its several, as the user would name it to `r2rise export`."""
     envs = list(dict.fromkeys(each.env for each in results))
-    studies = [StudyView(each) for each in results]
+    studies = [StudyView(each, (audit_reasons or {}).get(each.env, ())) for each in results]
     data = [study.data() | {"recording": envs.index(study.results.env)} for study in studies]
     recordings, budget = [], (DATA_BYTES - len(json.dumps(data))) // len(envs)
     for env in envs:

@@ -32,4 +32,5 @@ def write_report(node: ReportNode, threads: int) -> None:
     results = [each for source in node.sources for each in source.results(node.parents)]
     names = {source.env: source.config.demos or str(source.demos / STORE) for source in node.sources}
     write_text(node / "config.yaml", config_text(config))
-    write.write_report(node / "report.html", config.name, results, config_text(config), names)
+    reasons = node.settings["audit_reasons"]
+    write.write_report(node / "report.html", config.name, results, config_text(config), names, reasons)
