@@ -41,6 +41,7 @@ def test_objects_in_memory_give_the_workflows_numbers(tmp_path):
         pd.testing.assert_frame_equal(table, pd.read_csv(folder.path / folder.published(name)), check_dtype=False)
     assert result.summary["curation"] == folder.summary["curation"]
     assert result.summary["curation"]["verdict"] in repr(result)
+    assert result[Mine].summary == result["Mine"].summary == result.summary
     assert result.plot()._repr_png_().startswith(b"\x89PNG")
     saved = result.save(tmp_path / "saved")
     assert [(saved / name).read_text() for name in names] == [folder.text(name) for name in names]

@@ -86,13 +86,14 @@ class Explanation:
         self.importance, self.episodes, self.ranking = table("importance"), table("episodes"), table("ranking")
         self.curated, self.curves, self.groups = table("curated"), table("curves"), table("groups")
 
-    def __getitem__(self, which: str | tuple[str, str]) -> "Explanation":
-        """By learner, or by (env, learner)."""
-        wanted = (self._experiment.source.env, which) if isinstance(which, str) else which
+    def __getitem__(self, which: Any) -> "Explanation":
+        """By learner, or by (env, learner). A class or a function goes by itself, or by its name."""
+        env, learner = which if isinstance(which, tuple) else (self._experiment.source.env, which)
         known = {(each.source.env, each.learner): each for each in self._runner.plan.experiments}
-        if wanted not in known:
-            raise KeyError(f"{which!r} is not one of {list(known)}")
-        return Explanation(known[wanted], self._runner)
+        found = [each for key, each in known.items() if _is_called(key[0], env) and _is_called(key[1], learner)]
+        if len(found) != 1:
+            raise KeyError(f"{which!r} does not name one of {list(known)}")
+        return Explanation(found[0], self._runner)
 
     def __repr__(self) -> str:
         return "\n".join([f"{self.summary['env']}, {self.summary['learner']}", *verdicts(self.summary)])
@@ -124,6 +125,10 @@ class Explanation:
         for note in publish(path, edition):
             print(note, file=sys.stderr)
         return path
+
+
+def _is_called(import_path: str, wanted: Any) -> bool:
+    return getattr(wanted, "__name__", wanted) in (import_path, import_path.partition(":")[2])
 
 
 def _flat(sources: Mapping[str, Path], only: Experiment) -> dict[str, Path]:

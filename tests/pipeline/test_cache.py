@@ -132,6 +132,15 @@ def test_estimate_counts_the_retrains_still_to_do(folder):
     assert not folder.shards()
 
 
+def test_estimate_times_a_stand_in_apart_from_its_learner(folder):
+    folder.settings |= {"learners": ["toy:Held"], "stand_in": "toy:Linear", "retrain_seconds": 7200}
+    folder.settings |= {"curation": {"budget": 40}}
+    folder.command()
+    output = folder.call([*R2RISE, "estimate", "--configfile", "study.yaml", "--cores", "4"]).stdout
+    assert "toy:Held: 7200.00 s a retrain, 12 retrains to do" in output
+    assert "time    6.0 h on 4 cores" in output
+
+
 def test_estimate_and_a_dry_run_take_a_stated_time_without_retraining(folder):
     (folder.path / "slow.py").write_text("class Model:\n    def __init__(self, *_, seed): raise SystemExit('built')\n")
     folder.settings |= {"learners": ["slow:Model"], "masks": 10, "retrain_seconds": 7200}

@@ -110,6 +110,7 @@ def test_each_of_several_files_is_a_group(folder):
     for seed, (name, act) in enumerate(operators.items()):
         np.savez(folder.path / f"{name}.npz", **flat_arrays(play(Task(REACH), act, 10, seed)))
     folder.settings |= {"demos": [f"{name}.npz" for name in operators], "groups": list(operators), "masks": 24}
-    folder.run()
+    output = folder.run().output
+    assert (output.count("the group 'bo'"), output.count("groups.csv")) == (1, 1)
     assert folder.summary["groups"]["accused"] == ["bo"]
     assert folder.column("groups.csv", "accused").sum() == 1

@@ -40,19 +40,21 @@ def _estimate(plan: "Plan", cores: int) -> None:
         local.make(plan, demos, available_cores(), quiet=not sys.stderr.isatty())
     seconds = disk = 0.0
     for experiment in plan.experiments:
-        jobs = [job for job in schedule.jobs(experiment.batches) if not job.is_done()]
+        print(f"{experiment.source.env}, {experiment.learner}: {experiment.design.description}")
+    batches = dict.fromkeys(node for experiment in plan.experiments for node in experiment.batches)
+    # A stand-in is timed apart from the learner that it stands in for.
+    for experiment in (each for source in plan.sources for each in source.trained.values()):
+        own = [node for node in batches if node.experiment is experiment]
+        jobs = [job for job in schedule.jobs(own) if not job.is_done()]
         left = sum(job.retrains for job in jobs)
         if not left:
             continue
-        timed = not experiment.config.retrain_seconds and experiment.recipe.has_agreement
+        timed = not (experiment.stated_seconds or experiment.is_command)
         with claim_gpu(plan.config.device if experiment.recipe.uses_gpu else "cpu", plan.cache / "gpus"):
-            training, episode = _time_a_retrain(experiment) if timed else (0, 0)
-        episodes = sum(
-            node.batch.episodes * job.retrains for node in experiment.batches for job in jobs if job.node is node
-        )
+            training, episode = _time_a_retrain(experiment, own[0].batch.episodes) if timed else (0, 0)
+        episodes = sum(node.batch.episodes * job.retrains for node in own for job in jobs if job.node is node)
         work = training * left + episode * episodes if timed else sum(job.node.seconds * job.retrains for job in jobs)
         print(f"{experiment.source.env}, {experiment.learner}: {work / left:.2f} s a retrain, {left:,} retrains to do")
-        print(f"  {experiment.design.description}")
         seconds += work + STARTUP_SECONDS * len(jobs)
         disk += left * len(experiment.snippets) * (4 + 1 / 8) + episodes * 13
     shared = max(sum(path.stat().st_size for path in node.outputs if path.suffix == ".bin") for node in demos)
@@ -62,14 +64,14 @@ def _estimate(plan: "Plan", cores: int) -> None:
     print(f"disk    {disk / 1e6:,.0f} MB more")
 
 
-def _time_a_retrain(experiment: "Experiment") -> tuple[float, float]:
+def _time_a_retrain(experiment: "Experiment", episodes: int) -> tuple[float, float]:
     """Seconds for a policy apart from its episodes, and for each of those, on a stack of random halves."""
     from r2rise.attribution.masks import random_mask
     from r2rise.attribution.records import Trial
     from r2rise.pipeline.jobs.retrains import retrainer_for
 
     retrainer, count = retrainer_for(experiment), experiment.recipe.stack
-    episodes = max(1, experiment.batches[0].batch.episodes)
+    episodes = max(1, episodes)
     masks = (random_mask(len(experiment.snippets), 50, 0, i) for i in range(count))
     trials = [Trial(mask, ("estimate", i), tuple(range(episodes))) for i, mask in enumerate(masks)]
     started = time.perf_counter()

@@ -28,8 +28,12 @@ SUMMARY = "summary.json"
 SHOWCASE_RETRAIN_SECONDS = 20
 # These are imported by name, as a file needs them.
 FORMATS = "r2rise.data.formats.*"
-SCORERS = {"simulator": "r2rise.scoring.simulated", "rollouts": "r2rise.scoring.logged"}
-SCORERS |= dict.fromkeys(["command", "hand"], "r2rise.scoring.external")
+SCORERS = {
+    "simulator": "r2rise.scoring.simulated",
+    "rollouts": "r2rise.scoring.logged",
+    "command": "r2rise.scoring.external",
+    "hand": "r2rise.scoring.external",
+}
 
 
 class Experiment:
@@ -55,12 +59,15 @@ class Experiment:
             return Costs(self.recipe.seconds, 0, config.command.scorer)
         return Costs(self.recipe.seconds, 0, "rollouts") if config.rollouts else Costs(self.recipe.seconds, episode)
 
-    def retrain_seconds(self, episodes: int) -> float:
+    @property
+    def stated_seconds(self) -> float | None:
         """`retrain_seconds` is about the learner itself, and not its stand-in."""
+        return self.config.retrain_seconds if self.learner in self.source.experiments else None
+
+    def retrain_seconds(self, episodes: int) -> float:
         if self.is_command and not self.config.command.train:
             return 1  # it only writes the subset for a person
-        stated = self.config.retrain_seconds if self.learner in self.source.experiments else None
-        return stated or self.costs.training + episodes * self.costs.episode
+        return self.stated_seconds or self.costs.training + episodes * self.costs.episode
 
     @cached_property
     def identity(self) -> dict[str, Any]:

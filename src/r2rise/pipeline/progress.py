@@ -134,7 +134,9 @@ def _changes(before: Mapping[str, str], now: Mapping[str, str]) -> str:
 
 def verdicts(summary: Mapping[str, Any]) -> list[str]:
     texts = [part["verdict"] for name in ("map", "groups", "curation") if (part := summary.get(name))]
-    return texts[:1] + list((summary.get("map") or {}).get("problems", {}).values()) + texts[1:]
+    problems = (summary.get("map") or {}).get("problems", {}).values()
+    # In a study of groups, the map's verdict is the groups'.
+    return list(dict.fromkeys([*texts[:1], *problems, *texts[1:]]))
 
 
 def closing_message(plan: Plan) -> str:
@@ -147,8 +149,9 @@ def closing_message(plan: Plan) -> str:
             lines += [textwrap.indent(_wrapped(text), "  ") for text in verdicts(summary)]
     for path in edited(plan.folder):
         lines += ["", f"You have changed {path}, so it is left as it is. Move it away to get r2rise's own again."]
-    paths = [path for start in WORTH_OPENING for path in current if path.name.startswith(start)]
-    paths += sorted({path.parent for path in current if path.suffix == ".png"})
+    figures = sorted({path.parent for path in current if path.suffix == ".png"})
+    others = [path for path in current if path.parent not in figures]
+    paths = [path for start in WORTH_OPENING for path in others if path.name.startswith(start)] + figures
     return "\n".join([*lines, "", "Worth opening:", *(f"  {path.resolve()}" for path in paths)] if paths else lines)
 
 
