@@ -7,11 +7,12 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from r2rise.config.command import Command, placeholders
+from r2rise.config import Config
+from r2rise.config.command import placeholders
 from r2rise.data.dataset import Dataset
 from r2rise.errors import InputError
 from r2rise.files import content_digest, value_digest
@@ -25,17 +26,17 @@ CODE_SUFFIXES = (".py", ".sh", ".yaml", ".yml", ".json", ".toml", ".gin")
 
 
 class CommandRecipe(Recipe):
+    config: Config
     has_agreement = False
     # Unless retrain_seconds says otherwise.
     seconds = 3600.0
 
     def prepare(self) -> None:
-        config: Any = self.config
-        self.command: Command = config.command
-        self._require_a_plan_that_can_run(config)
+        self.command = self.config.command
+        self._require_a_plan_that_can_run()
         self.settings = self.command.model_dump(exclude={"folder", "resources"})
         # What the commands write is the user's, so it lies beside the study's results and not in the cache.
-        self.runs_folder = Path("results", f"{config.name}.runs")
+        self.runs_folder = Path("results", f"{self.config.name}.runs")
 
     @property
     def user_files(self) -> list[Path]:
@@ -49,11 +50,11 @@ class CommandRecipe(Recipe):
         return sorted(set(_named_code(arguments, Path(self.command.folder).absolute())))
 
     def digest_of(self, arguments: list[str]) -> str:
-        files = [*self.code_of(arguments), *map(Path, getattr(self.config, "watch", ()))]
+        files = [*self.code_of(arguments), *map(Path, self.config.watch)]
         return value_digest([arguments, self.command.environment, sorted(map(content_digest, files))])
 
-    def _require_a_plan_that_can_run(self, config: Any) -> None:
-        command = self.command
+    def _require_a_plan_that_can_run(self) -> None:
+        config, command = self.config, self.command
         if not command.train and command.scorer != "hand":
             raise InputError("command.train: is missing. Give the training command, as docs/slow-training.md shows.")
         if command.scorer == "hand" and not (config.stand_in or config.max_retrains):
@@ -119,7 +120,7 @@ class CommandLearner:
             folder=self.recipe.runs_folder.absolute() / name,
             command=command,
             evaluation_code=self.recipe.digest_of(command.evaluate or []),
-            demos=getattr(self.recipe.config, "demos", None),
+            demos=self.recipe.config.demos,
             dataset=self.dataset,
             keep=keep,
             seed=lesson.init_seed,
