@@ -352,6 +352,7 @@ def test_a_study_from_logged_rollouts_claims_no_gain(visit, study, tmp_path):
     assert "scored against logged rollouts" in text
     assert "this page claims no gain" in text
     assert "curation.budget" not in text
+    assert "on random masks" not in text
     part(page, "removeWorst").select_option("25")
     order = results.findings["ranking"].arrays["order"]
     assert list(downloaded(page).values()) == list(order > np.quantile(order, 0.25))

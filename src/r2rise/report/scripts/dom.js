@@ -19,14 +19,19 @@ export function parts(root) {
   return Object.fromEntries([...root.querySelectorAll("[data-part]")].map((node) => [node.dataset.part, node]));
 }
 
-/** To three figures unless `decimals` are given, and never with an exponent. */
+/** To three figures unless `decimals` are given, and with an exponent only for what is all but zero. */
 export function number(value, signed = false, decimals = Math.abs(value) >= 100 ? 0 : null) {
   if (!Number.isFinite(value)) return "";
+  const notation = decimals === null && value !== 0 && Math.abs(value) < 1e-5 ? "scientific" : "standard";
   const digits =
     decimals === null
       ? { maximumSignificantDigits: 3 }
       : { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
-  return (value + 0).toLocaleString("en", { ...digits, signDisplay: signed ? "exceptZero" : "auto" }).replace("-", "−");
+  const signDisplay = signed ? "exceptZero" : "auto";
+  return (value + 0)
+    .toLocaleString("en", { ...digits, notation, signDisplay })
+    .replace("E", "e")
+    .replaceAll("-", "−");
 }
 
 export const range = (start, stop) => Array.from({ length: stop - start }, (_, i) => start + i);
