@@ -1,6 +1,6 @@
 """Making a Dataset's folder: from a user's demonstrations, or from episodes that the workflow recorded."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,18 @@ from r2rise.data.target import Target
 
 
 def build_dataset(
-    demos: Any, folder: Path, settings: DataSettings | None = None, target: Target | None = None, *, finite: bool = True
+    demos: Any,
+    folder: Path,
+    settings: DataSettings | None = None,
+    target: Target | None = None,
+    *,
+    finite: bool = True,
+    described: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """`demos` is a path, a list of paths or episodes in memory. With no target, the spaces are the data's own.
 
-    Unless `finite` is false, NaN and infinity are refused.
+    Unless `finite` is false, NaN and infinity are refused. `described` has the `fps`, `state_names` and `action_names`
+    to use where the source gives none.
     """
     source, settings = locate(demos), settings or DataSettings()
     recording = open_dataset(source, target.step_limit if target else None)
@@ -31,8 +38,8 @@ def build_dataset(
     facts: dict[str, Any] = {"format": recording.format, "cameras": list(episodes.features.cameras)}
     if not isinstance(source, InMemory):
         facts |= {"source": [str(path.absolute()) for path in source], "source_times": file_times(source)}
-    names = {"state_names": episodes.state_names, "action_names": episodes.action_names}
-    _save(episodes, folder, episodes.target, {"fps": recording.fps} | names, facts)
+    own = {"fps": recording.fps, "state_names": episodes.state_names, "action_names": episodes.action_names}
+    _save(episodes, folder, episodes.target, {key: own[key] or (described or {}).get(key) for key in own}, facts)
     return Dataset(folder, source, settings.groups)
 
 

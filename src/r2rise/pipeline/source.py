@@ -105,10 +105,17 @@ class Source:
         config = self.config
         reading = config.model_dump(include=DataSettings.model_fields.keys() - NOT_IN_THE_DATASET)
         settings = {"env": self.identity, "content": self.facts.fingerprints.get("demos"), **reading}
-        runs = ["r2rise.pipeline.jobs.demos", "r2rise.data.build", *self.simulation_code]
-        common: dict[str, Any] = {"files": [*dataset.FILES, dataset.STORE], "imports": ["r2rise.data.build"]}
+        runs = ["r2rise.pipeline.jobs.demos", "r2rise.data.build", "r2rise.environments.names", *self.simulation_code]
+        files = [*dataset.FILES, dataset.STORE]
         if config.demos:
-            return self._node("imported", "import_demos", settings=settings, runs=[*runs, FORMATS], **common)
+            return self._node(
+                "imported",
+                "import_demos",
+                settings=settings,
+                runs=[*runs, FORMATS],
+                files=files,
+                imports=["r2rise.data.build"],
+            )
         policy, record = config.expert.policy, config.record.with_defaults(atari=bool(self.facts.game))
         expert = self.facts.fingerprints.get("expert.policy") or policy or recipe.digest_of(self.shipped_expert)
         turn = config.snippet if record.planted_share else None
@@ -116,17 +123,12 @@ class Source:
             "recorded",
             "record_demos",
             settings=settings | {"expert": expert, "record": record.model_dump(), "turn": turn},
-            runs=[
-                *runs,
-                "r2rise.experts.demonstrations",
-                "r2rise.environments.names",
-                record.planted_operator,
-                policy or "",
-            ],
+            runs=[*runs, "r2rise.experts.demonstrations", record.planted_operator, policy or ""],
             parents=self.experts_to_train,
             seconds=1 + 3 * record.episodes * self.facts.episode_seconds,
             threads=8 if self.facts.game else 1,
-            **common | {"imports": ["r2rise.data.build", "r2rise.experts.load"]},
+            files=files,
+            imports=["r2rise.data.build", "r2rise.experts.load"],
         )
 
     @cached_property

@@ -1,6 +1,7 @@
 """Jobs that come before any retraining: the expert and the demonstrations."""
 
 from r2rise.environments import make_target
+from r2rise.environments.names import description
 from r2rise.errors import InputError
 from r2rise.pipeline.given_files import fingerprint
 from r2rise.pipeline.nodes import SourceNode
@@ -16,7 +17,6 @@ def train_expert(node: SourceNode, threads: int) -> None:
 
 def record_demos(node: SourceNode, threads: int) -> None:
     from r2rise.data.build import save_dataset
-    from r2rise.environments.names import description
     from r2rise.experts.demonstrations import demonstrations
 
     source = node.source
@@ -38,7 +38,10 @@ def import_demos(node: SourceNode, threads: int) -> None:
     from r2rise.data.build import build_dataset
 
     source, demos = node.source, node.source.config.demos
-    build_dataset(demos, node.folder, source.config, make_target(source.task) if source.has_simulator else None)
+    if source.has_simulator:
+        build_dataset(demos, node.folder, source.config, make_target(source.task), described=description(source.task))
+    else:
+        build_dataset(demos, node.folder, source.config)
     if fingerprint(demos, node.study.cache) != node.settings["content"]:
         node.discard()
         raise InputError(f"demos: {demos} changed while it was being read. Run the same command again.")
