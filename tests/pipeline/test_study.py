@@ -4,8 +4,10 @@ import os
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
+from data_files import Flat
 from helpers import ROOT
 from pydantic import BaseModel
 
@@ -14,6 +16,7 @@ from r2rise.config.study_file import config_text, from_snakemake, parse_settings
 from r2rise.data.formats import fingerprint
 from r2rise.errors import InputError
 from r2rise.faults.save import write_reasons
+from r2rise.pipeline.jobs.demos import import_demos
 from r2rise.pipeline.jobs.environment import claim_gpu
 from r2rise.pipeline.plan import Plan
 from r2rise.pipeline.schedule import Schedule
@@ -253,3 +256,20 @@ def test_resources_for_retrain_masks_hold_for_every_retrain(folder):
     assert {rule for rule, memory in jobs if memory == "1234"} == {
         f"retrain_{stage}" for stage in ("masks", "search", "check", "curves")
     }
+
+
+def test_a_target_that_the_study_does_not_make_gets_the_nearest(folder):
+    output = folder.run(folder.published("importances.csv"), fails=True).output
+    assert f"The nearest that it makes are:\n  {folder.published()}\n" in output
+
+
+def test_imported_demonstrations_take_the_environments_names_for_their_dimensions(load, tmp_path):
+    np.savez(tmp_path / "demos.npz", **Flat().good)
+    (source,) = Plan(load("env: CartPole-v1", demos="demos.npz")).sources
+    import_demos(source.demos, 1)
+    dataset = source.dataset
+    assert (dataset.state_names[2], dataset.action_names, dataset.fps) == (
+        "pole angle",
+        ["push left", "push right"],
+        50,
+    )

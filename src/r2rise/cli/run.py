@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import difflib
 import gc
 import io
 import logging
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from r2rise.errors import InputError
-from r2rise.pipeline.layout import RESULTS, STUDY_FILE, WARM_ADDRESS, project_folder
+from r2rise.pipeline.layout import CACHE, RESULTS, STUDY_FILE, WARM_ADDRESS, project_folder
 
 if TYPE_CHECKING:
     from r2rise.pipeline.study import Study
@@ -83,7 +84,7 @@ def run(options: argparse.Namespace) -> None:
             os.environ.pop(WARM_ADDRESS, None)
             os.environ.update(warm | {STUDY_FILE: freeze(study)})
         preload(warm, (module for env in study.envs.values() for module in env.imports))
-        succeeded = _snakemake(options)
+        succeeded = _snakemake(options, study)
     sys.exit(0 if succeeded else 1)
 
 
@@ -98,7 +99,7 @@ def _says_it_is_done(study: "Study") -> bool:
     return True
 
 
-def _snakemake(options: argparse.Namespace) -> bool:
+def _snakemake(options: argparse.Namespace, study: "Study") -> bool:
     from snakemake.cli import args_to_api, parse_args
     from snakemake.logging import logger
     from snakemake.settings.enums import Quietness
@@ -109,6 +110,7 @@ def _snakemake(options: argparse.Namespace) -> bool:
         raise InputError("give --config and --configfile in full, and on the command line, not in a profile.")
     with contextlib.chdir(options.directory):
         parsed.targets = [_below_results(target) for target in parsed.targets]
+        _require_published(parsed.targets, study)
     if parsed.executor in (None, "local"):
         parsed.max_jobs_per_timespan = None  # its timers would keep the process alive after the last job
     if not parsed.verbose:
@@ -158,6 +160,20 @@ def _below_results(target: str) -> str:
     """A published file is known to the workflow by one spelling of its path."""
     path, results = Path(target).resolve(), RESULTS.resolve()
     return str(RESULTS / path.relative_to(results)) if path.is_relative_to(results) else target
+
+
+def _require_published(targets: list[str], study: "Study") -> None:
+    from r2rise.pipeline.plan import Plan
+
+    paths = [name for name in targets if Path(name).is_relative_to(RESULTS) and not Path(name).is_relative_to(CACHE)]
+    if paths:
+        plan = Plan(study)
+        known = [str(plan.folder / name) for name in plan.published]
+        if unknown := [path for path in paths if path not in known]:
+            closest = difflib.get_close_matches(unknown[0], known, 3, 0)
+            raise InputError(
+                "\n  ".join([f"this study makes no {unknown[0]}. The nearest that it makes are:", *closest])
+            )
 
 
 def _sets_quiet(options: argparse.Namespace) -> bool:
