@@ -29,7 +29,7 @@ bc:
   lr: 0.008
   warmup: 20
 
-episodes: 120
+episodes: 80
 masks: 100
 levels: [40]
 curation: {budget: 640}

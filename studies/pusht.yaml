@@ -24,7 +24,7 @@ bc:
   warmup: 20
 
 # Most of a score is the luck of the start, and an episode costs a hundredth of a training run.
-episodes: 120
+episodes: 80
 masks: 100
 # Most human data is worth keeping, so the search starts with 60% of it.
 levels: [40]

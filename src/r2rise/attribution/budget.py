@@ -62,9 +62,9 @@ class CurationBudget:
             return cls(0, 0, {}, retrains // 3 if retrains >= CHECK_BUDGET else 0)
         check = max(_within(retrains // 16, 4, 7), min(retrains // 30, 12))
         heats = {
-            "rankings": _within(retrains // 200, 1, 2),
-            "cuts": _within(retrains // 150, 1, 3),
-            "finalists": _within(retrains // 60, 0, 8),
+            "rankings": _within(retrains // 400, 1, 2),
+            "cuts": _within(retrains // 125, 1, 5),
+            "finalists": _within(retrains // 60, 0, 12),
         }
         left = retrains - 3 * check - sum(HEAT_SIZES[heat] * repeats for heat, repeats in heats.items())
         rounds = _within(round(left / 45), 1, 6) if left >= 20 else 0

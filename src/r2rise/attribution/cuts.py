@@ -9,8 +9,11 @@ import itertools
 import numpy as np
 import scipy
 
-# How a rise flattens out, or a fall steepens.
-BENDS = (1, 2, 4)
+# What is left to gain at x times a rise's width: it ends at once, soon, or never quite.
+RISES = (lambda x: np.clip(1 - x, 0, None), lambda x: np.exp(-2 * x), lambda x: 1 / (1 + 3 * x))
+WIDTHS = (0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4, 0.55, 0.8)
+# The shares removed at which a fall may begin.
+DECLINES = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 1)
 
 
 def expected_scores(removed: np.ndarray, means: np.ndarray, errors: np.ndarray) -> np.ndarray:
@@ -20,12 +23,9 @@ def expected_scores(removed: np.ndarray, means: np.ndarray, errors: np.ndarray) 
     scaled, weights = (means - means.mean()) / errors, 1 / errors
     level = weights / np.linalg.norm(weights)
     curves, misfits = [], []
-    # A rise may still be under way at the deepest cut.
-    knees = np.append(np.unique(removed), 1.0)
-    for (peak, decline), bend in itertools.product(itertools.combinations_with_replacement(knees, 2), BENDS):
-        rise = np.clip(1 - removed / peak, 0, None) ** bend if peak else 0 * removed
-        fall = np.clip(removed - decline, 0, None) ** min(bend, 2)
-        losses = -np.column_stack([rise, fall]) * weights[:, None]
+    for rise, width, decline in itertools.product(RISES, WIDTHS, DECLINES):
+        fall = np.clip(removed - decline, 0, None) ** 1.5
+        losses = -np.column_stack([rise(removed / width), fall]) * weights[:, None]
         losses -= np.outer(level, level @ losses)
         fitted = losses @ scipy.optimize.nnls(losses, scaled)[0] + level * (level @ scaled)
         curves.append(fitted * errors + means.mean())

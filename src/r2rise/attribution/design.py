@@ -46,7 +46,8 @@ class Design:
     @property
     def description(self) -> str:
         """What it will run at most, and the smallest gain that it could detect."""
-        stages = {"map": "for the map", "search": "to search", "check": "to check", "curves": "for curves"}
+        stages = {"map": "for the map", "search": "to search", "check": "to check"}
+        stages["curves"] = "for curves" if "curves" in self.reductions else "to test the ranking"
         counts = {words: sum(b.count for b in self.batches if b.stage == stage) for stage, words in stages.items()}
         text = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
         text = f"At most {sum(counts.values()):,} retrains: {text}."

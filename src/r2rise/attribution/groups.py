@@ -14,7 +14,7 @@ from r2rise.attribution.steps import Batch, Evidence, Finding, Reduction, Trials
 from r2rise.attribution.tables import with_tables
 from r2rise.errors import InputError
 from r2rise.seeds import stream
-from r2rise.stats import Interval, describe, t_quantile
+from r2rise.stats import Interval, describe, number, t_quantile
 
 # Random removals in each repeat.
 CONTROLS = 2
@@ -91,12 +91,6 @@ def groups_finding(evidence: Evidence, *, batch: Batch) -> Finding:
         | {"low": intervals[g]["low"], "high": intervals[g]["high"], "accused": accused[g]}
         for g in np.argsort(effects, kind="stable")
     ]
-    blamed = [f"{str(names[g])!r} changes the score by {describe(intervals[g], '+')}" for g in np.flatnonzero(accused)]
-    verdict = (
-        f"Training on the group {', and '.join(blamed)}, which chance differences between episodes do not explain."
-        if blamed
-        else f"No group is detectably harmful. Each group's effect is known to within {half:.3g}."
-    )
     facts = {
         "estimator": "groups",
         "retrains": failures.retrains,
@@ -105,13 +99,28 @@ def groups_finding(evidence: Evidence, *, batch: Batch) -> Finding:
         "standouts": [],
         "failures": failures.facts(),
         "episodes_at_step_limit": float(records.timed_out.mean()),
-        "groups": {"verdict": verdict, "accused": names[accused].tolist()},
+        "groups": {"verdict": _verdict(names.tolist(), intervals, accused, half), "accused": names[accused].tolist()},
     }
     of_snippet = group[snippets.episode]
     size, unknown = np.bincount(of_snippet)[of_snippet], np.full(len(snippets), np.nan)
     arrays = {"score": effects[of_snippet] / size, "stderr": error / size, "shared_stderr": error / size}
     arrays |= {"dropped_agreement": unknown, "accused": accused[of_snippet], "returns": scores.ravel()}
     return with_tables(Finding(facts, arrays, {"groups.csv": table_of(rows)}), evidence.dataset, snippets)
+
+
+def _verdict(names: list[str], intervals: list[Interval], accused: np.ndarray, margin: float) -> str:
+    def effects(groups: np.ndarray) -> str:
+        each = (f"{names[g]!r} changes the score by {describe(intervals[g], '+')}" for g in np.flatnonzero(groups))
+        return f"Training on the group {', and '.join(each)}"
+
+    if accused.any():
+        return f"{effects(accused)}, which chance differences between episodes do not explain."
+    if (suspect := np.array([(interval["high"] or 0) < 0 for interval in intervals])).any():
+        return (
+            f"No group is shown to be harmful. {effects(suspect)}, but with this many groups and retrains, chance "
+            "differences between episodes could do as much. More retrains would tell."
+        )
+    return f"No group is detectably harmful. Each group's effect is known to within {number(margin)}."
 
 
 def group_ranking(evidence: Evidence, *, found: Reduction) -> Finding:

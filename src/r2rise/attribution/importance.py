@@ -26,12 +26,18 @@ def map_finding(evidence: Evidence, *, batches: Sequence[Batch], estimator: str)
     def blocks() -> Iterator[tuple[int, Records]]:
         return ((batch.options["level"], block) for batch in batches for block in evidence.blocks(batch, BLOCK))
 
-    return with_tables(fit_map(blocks, evidence.snippets.lengths, estimator), evidence.dataset, evidence.snippets)
+    found = fit_map(blocks, evidence.snippets.lengths, estimator, episodes=evidence.snippets.episode)
+    return with_tables(found, evidence.dataset, evidence.snippets)
 
 
-def fit_map(blocks: Blocks, lengths: np.ndarray, estimator: str, *, real_scores: bool = True) -> Finding:
-    """`lengths` has each snippet's frames. What stands out in a proxy for the score is the proxy's quirk."""
-    tally = _Tally(len(lengths))
+def fit_map(
+    blocks: Blocks, lengths: np.ndarray, estimator: str, *, episodes: np.ndarray | None = None, real_scores: bool = True
+) -> Finding:
+    """`lengths` and `episodes` have each snippet's frames and episode.
+
+    What stands out in a proxy for the score is the proxy's quirk.
+    """
+    tally = _Tally(np.arange(len(lengths)) if episodes is None else episodes)
     checks = {name: Holdout(Fit(ESTIMATORS[name], len(lengths))) for name in sorted({estimator, "rise"})}
     for level, block in blocks():
         tally.failures.add(block)
@@ -50,7 +56,7 @@ def fit_map(blocks: Blocks, lengths: np.ndarray, estimator: str, *, real_scores:
     held_out = {name: Interval(mean=p.correlation, low=p.low, high=p.high) for name, p in predictions.items()}
     fit = checks[estimator].fit
     if estimator == "covariance":
-        scores = _in_return_units(fit, predictions[estimator], tally.masks, returns, standouts, episode_noise.mean())
+        scores = _in_return_units(fit, predictions[estimator], tally, standouts)
         held_out[estimator] = scores.held_out or held_out[estimator]
     else:
         scores = _Scores(fit.scores, fit.standard_errors, np.zeros(len(lengths)))
@@ -88,24 +94,24 @@ class _Scores:
     held_out: Interval | None = None
 
 
-def _in_return_units(
-    fit: Fit, prediction: Prediction, masks: MaskMatrix, returns: np.ndarray, standouts: np.ndarray, noise: float
-) -> _Scores:
+def _in_return_units(fit: Fit, prediction: Prediction, tally: "_Tally", standouts: np.ndarray) -> _Scores:
     """The standouts' own effects; for the rest, the covariance's and what the masks explain beyond it.
 
     Masks of one size cannot see a constant added to every score, so zero is the average of the rest.
     """
+    masks, (_, returns, noise) = tally.masks, np.hstack(tally.per_retrain)
     by_agreement = prediction.scale * prediction.predicted
     alone = not by_agreement.any()
-    direct = regression.regress(masks, returns - by_agreement, standouts, alone=alone, episode_noise=noise)
+    direct = regression.regress(masks, returns - by_agreement, standouts, alone=alone, episode_noise=noise.mean())
     covariance = prediction.scale * fit.scores
     covariance -= np.delete(covariance, standouts).mean()
-    shared = np.hypot(prediction.scale * fit.standard_errors, covariance * prediction.scale_error)
-    covariance[standouts] = shared[standouts] = 0
+    sampling = prediction.scale * fit.standard_errors
+    covariance[standouts] = sampling[standouts] = 0
+    error, shared = (np.hypot(sampling * part, covariance * prediction.scale_error) for part in (1, tally.coherence))
     if np.delete(direct.score, standouts).any():  # the regression has corrected the covariance's errors as well
-        shared = np.minimum(shared, direct.stderr)
+        error, shared = np.minimum([error, shared], direct.stderr)
     held_out = _held_out(masks, returns, by_agreement) if direct.score.any() else None
-    return _Scores(covariance + direct.score, np.maximum(shared, direct.stderr), shared, held_out)
+    return _Scores(covariance + direct.score, np.maximum(error, direct.stderr), shared, held_out)
 
 
 def _held_out(masks: MaskMatrix, returns: np.ndarray, by_agreement: np.ndarray) -> Interval:
@@ -140,14 +146,28 @@ def _usable(blocks: Iterable[Records]) -> Iterator[Records]:
             yield good.with_agreement()
 
 
+def _coherence(agreement: np.ndarray, episode_of: np.ndarray) -> np.ndarray:
+    """For each snippet, how far its episode's agreements move together: 1 if as one, and less as they cancel."""
+    firsts = np.flatnonzero(np.diff(episode_of, prepend=-1))
+    together, apart = (
+        np.add.reduceat(agreement, firsts, axis=1).std(axis=0),
+        np.add.reduceat(agreement.std(axis=0), firsts),
+    )
+    return np.divide(together, apart, out=np.ones(len(firsts)), where=apart > 0).clip(0, 1)[episode_of]
+
+
 class _Tally:
-    def __init__(self, snippets: int) -> None:
+    def __init__(self, episode_of: np.ndarray) -> None:
+        snippets, self.episode_of = len(episode_of), episode_of
+        self.coherence = np.ones(snippets)
         self.masks, self.failures = MaskMatrix([], snippets), Failures(snippets)
         self.dropped_agreement, self.dropped = np.zeros((2, snippets))
         self.per_retrain: list[np.ndarray] = []
         self.timed_out = self.episodes = 0
 
     def add(self, level: int, good: Records) -> None:
+        if not self.masks.blocks:
+            self.coherence = _coherence(good.agreement, self.episode_of)
         self.masks.blocks.append(np.packbits(good.masks, axis=1))
         self.dropped_agreement += (good.agreement * ~good.masks).sum(axis=0)
         self.dropped += (~good.masks).sum(axis=0)

@@ -75,7 +75,8 @@ def find_problems(
     if random_play is not None and _as_good_as_random(policies, chance, float(np.std(random_play))):
         problems["untrained"] = (
             f"The learner does no better than an untrained one: its policies score {describe(policies)} and random "
-            f"actions {describe(chance)}. Train for more steps, and check that the demonstrations come from this env."
+            f"actions {describe(chance)}. Train for more steps, and check that the demonstrations come from this env "
+            "and that observation_keys are in its order."
         )
     if found.facts["failures"]["count"]:
         problems["failures"] = _failures(found.facts, snippets)
