@@ -30,6 +30,7 @@ def expected_scores(removed: np.ndarray, means: np.ndarray, errors: np.ndarray) 
         fitted = losses @ scipy.optimize.nnls(losses, scaled)[0] + level * (level @ scaled)
         curves.append(fitted * errors + means.mean())
         misfits.append(((scaled - fitted) ** 2).sum())
-    # When even the best fits badly, the errors were too small for these shapes.
+    # When even the best fits badly, the true curve is another shape, and the means deserve more say.
     scatter = max(1, min(misfits) / max(len(means) - 4, 1))
-    return scipy.special.softmax(-np.array(misfits) / scatter / 2) @ np.array(curves)
+    smooth = scipy.special.softmax(-np.array(misfits) / scatter / 2) @ np.array(curves)
+    return means + (smooth - means) / scatter
