@@ -14,6 +14,8 @@ RISES = (lambda x: np.clip(1 - x, 0, None), lambda x: np.exp(-2 * x), lambda x: 
 WIDTHS = (0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4, 0.55, 0.8)
 # The shares removed at which a fall may begin.
 DECLINES = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 1)
+# Chance alone seldom leaves more than this much of the expected misfit.
+CHANCE_SCATTER = 4
 
 
 def expected_scores(removed: np.ndarray, means: np.ndarray, errors: np.ndarray) -> np.ndarray:
@@ -33,4 +35,4 @@ def expected_scores(removed: np.ndarray, means: np.ndarray, errors: np.ndarray) 
     # When even the best fits badly, the true curve is another shape, and the means deserve more say.
     scatter = max(1, min(misfits) / max(len(means) - 4, 1))
     smooth = scipy.special.softmax(-np.array(misfits) / scatter / 2) @ np.array(curves)
-    return means + (smooth - means) / scatter
+    return means + (smooth - means) * min(1, CHANCE_SCATTER / scatter)
