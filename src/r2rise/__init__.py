@@ -2,7 +2,7 @@
 
 import importlib
 
-__version__ = "0.1.1"
+__version__ = "0.2.0"
 
 # Each is imported when it is first used, which keeps the command quick to start.
 _EXPORTS = {
