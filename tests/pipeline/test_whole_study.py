@@ -88,8 +88,10 @@ def test_a_wheel_runs_in_an_empty_folder(folder, tmp_path):
     site = tmp_path / "site"
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), site, "zip")
+    with (site / "r2rise" / "report" / "templates" / "page.css").open("a") as styles:
+        styles.write("/* from the wheel */")
     folder.run("results/s/report.html", env=os.environ | {"PYTHONPATH": str(site)})
-    assert str(site / "r2rise" / "report" / "write.py") in (folder.path / "results/s/.manifest.json").read_text()
+    assert "/* from the wheel */" in (folder.path / "results/s/report.html").read_text()
     assert len(list((site / "r2rise" / "experts" / "weights").glob("*.npz"))) == 3
 
 
@@ -99,6 +101,8 @@ def test_logged_rollouts_stand_in_for_the_environment(folder):
     np.savez(folder.path / "logged.npz", **flat_arrays(logged))
     del folder.settings["env"]
     folder.settings |= {"rollouts": "logged.npz", "masks": 60}
+    refused = folder.run("--config", "groups=operator", fails=True)
+    assert ("groups: 'operator' is neither" in refused.output, refused.new_shards) == (True, [])
     assert "play_at_random" not in folder.run().jobs
     folder.settings["env"] = "offline"
     assert (folder.summary["scorer"], folder.summary["cost"]["episodes"]) == ("rollouts", 0)

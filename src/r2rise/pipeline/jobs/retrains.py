@@ -43,6 +43,7 @@ def retrainer_for(experiment: Experiment) -> Retrainer:
     elif config.rollouts:
         from r2rise.scoring.logged import LoggedScorer
 
+        _ = source.dataset.groups  # a slip in them would otherwise show only in the report, after every retrain
         scorer = LoggedScorer(Dataset(source.rollouts.folder, config.rollouts), config.outcomes, config.metric)
     else:
         assert simulator
