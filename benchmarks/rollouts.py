@@ -21,7 +21,7 @@ from r2rise.pipeline.experiment import Experiment
 from r2rise.pipeline.jobs.retrains import retrainer_for
 from r2rise.scoring.logged import LoggedScorer
 
-LOGGING_POLICIES = 3
+LOGGING_POLICIES = 6
 
 
 def compare(unseen: Experiment, seed: int, folder: Path) -> tuple[float, float]:
@@ -31,7 +31,7 @@ def compare(unseen: Experiment, seed: int, folder: Path) -> tuple[float, float]:
     theirs = max(lds(influence(retrainer, policy, rollouts, damping, seed), truth) for damping in DAMPINGS)
 
     unpack(rollouts, folder, retrainer.dataset.target)
-    offline = dataclasses.replace(retrainer, scorer=LoggedScorer(Dataset(folder)))
+    offline = dataclasses.replace(retrainer, scorer=LoggedScorer(Dataset(folder), demos=retrainer.dataset))
     trials = list(map(random_trials(unseen, level=50, seed=0, episodes=0), range(MASKS)))
     records = Records.join(offline.retrain(trials[first : first + stack]) for first in range(0, MASKS, stack))
     evidence: Any = SimpleNamespace(dataset=unseen.dataset, snippets=unseen.snippets, blocks=lambda *_: [records])

@@ -35,38 +35,78 @@ def test_gae_by_hand():
     assert critic.generalised_advantages(rewards, values, ends, 0.5).tolist() == [0.75, 1.5, -1, 1]
 
 
-def test_the_critic_finds_each_steps_advantage_better_than_returns_do(tmp_path):
+def scores(scorer, policies):
+    return np.vstack([scorer.score(policy, np.zeros((1, 0))).returns for policy in policies])
+
+
+def has_signal(returns):
+    return rollouts_agree(returns - returns.mean(axis=0))["low"] > 0
+
+
+def test_a_policys_score_is_what_it_would_add_to_the_outcome(tmp_path):
     logs = dataset_of(tmp_path, walks())
-    plain, found = (critic.advantages(states, logs.rewards, logs.episode_ends) for states in (None, logs.state))
-    assert (plain.used_critic, found.used_critic) == (False, True)
-    assert np.corrcoef(found.values, logs.actions)[0, 1] > np.corrcoef(plain.values, logs.actions)[0, 1] + 0.1
+    scorer = LoggedScorer(logs, demos=logs)
+    returns = scores(scorer, map(leaning, (0.1, 0.4, 0.6, 0.9)))
+    assert returns.shape == (4, scorer.columns(0))
+    # Each of 20 steps gains 2 by going right.
+    np.testing.assert_allclose(np.diff(returns.mean(axis=1)), 40 * np.array([0.3, 0.2, 0.3]), rtol=0.25)
+    assert has_signal(returns)
+
+
+def test_adding_the_same_to_every_outcome_changes_nothing(tmp_path):
+    logs = dataset_of(tmp_path, walks())
     shifted = logs.rewards + 1000 * np.isin(np.arange(len(logs)), logs.episode_ends - 1)
-    np.testing.assert_allclose(
-        critic.advantages(logs.state, shifted, logs.episode_ends).values, found.values, atol=1e-3
+    found = [critic.net_rewards(logs.state, rewards, logs.episode_ends) for rewards in (logs.rewards, shifted)]
+    np.testing.assert_allclose(*found, atol=1e-3)
+
+
+def test_a_state_that_only_names_its_rollout_gets_no_critic_and_actions_still_count(tmp_path):
+    names = np.random.default_rng(1).normal(size=(100, 1, 6)).astype(np.float32).repeat(20, axis=1)
+    logs = dataset_of(tmp_path, [e._replace(observations=name) for e, name in zip(walks(), names, strict=True)])
+    assert not critic.state_predicts(
+        logs.state, critic.sums_ahead(logs.rewards, logs.episode_ends, 1), logs.episode_ends
     )
-
-
-def test_a_state_that_only_names_its_rollout_switches_the_critic_off(tmp_path):
-    logs = dataset_of(tmp_path, walks())
-    names = np.random.default_rng(1).normal(size=(100, 6)).repeat(20, axis=0)
-    assert not critic.advantages(names, logs.rewards, logs.episode_ends).used_critic
-
-
-def test_policies_that_take_the_better_action_score_higher(tmp_path):
-    scorer = LoggedScorer(dataset_of(tmp_path, walks()))
-    returns = np.vstack([scorer.score(leaning(right), np.zeros((1, 0))).returns for right in (0.1, 0.4, 0.6, 0.9)])
-    assert returns.shape == (4, scorer.columns(0)) == (4, 100)
+    returns = scores(LoggedScorer(logs, demos=logs), map(leaning, (0.1, 0.4, 0.6, 0.9)))
     assert (np.diff(returns.mean(axis=1)) > 0).all()
-    assert rollouts_agree(returns - returns.mean(axis=0))["low"] > 0
+    assert has_signal(returns)
+
+
+def slides(push, sign, seed):
+    """A point is moved by `sign` times its action, from a random start. The outcome is where it ends."""
+    rng = np.random.default_rng(seed)
+    actions = rng.uniform(-push, push, (100, 10, 1)).astype(np.float32)
+    places = rng.normal(size=(100, 1, 1)).astype(np.float32) + sign * (actions.cumsum(axis=1) - actions)
+    rewards = np.where(np.arange(10) == 9, places[:, -1] + sign * actions[:, -1], 0.0)
+    return list(map(Episode, places, actions, rewards))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_demonstrations_without_rewards_show_what_the_rollouts_never_tried(tmp_path, sign):
+    logs = dataset_of(tmp_path / "logs", slides(0, sign, 0))
+    demos = dataset_of(tmp_path / "demos", [episode[:2] for episode in slides(0.5, sign, 1)])
+    pushing = [OnePolicy(lambda seen, push=push: np.full((len(seen), 1), push)) for push in (0, 0.1, 1e30, 0.5)]
+    still, gentle, wild, hardest = scores(LoggedScorer(logs, demos=demos), pushing).mean(axis=1)
+    assert gentle - still == pytest.approx(sign * 10 * 0.1, rel=0.3)
+    assert wild == pytest.approx(hardest)
+
+
+def test_an_outcome_that_is_a_sum_is_paid_where_it_was_earned(tmp_path):
+    logs = dataset_of(tmp_path, walks())
+    ends, earned = logs.episode_ends, logs.state[:, 0]
+    np.testing.assert_array_equal(critic.paid_where_earned(logs.state, logs.rewards, ends), logs.rewards)
+    outcomes = np.zeros(len(logs))
+    outcomes[ends - 1] = earned.reshape(100, 20).sum(axis=1)
+    paid = critic.paid_where_earned(logs.state, outcomes, ends)
+    np.testing.assert_allclose(paid.reshape(100, 20).sum(axis=1), outcomes[ends - 1], atol=1e-2)
+    assert np.corrcoef(np.delete(paid, ends - 1), np.delete(earned, ends - 1))[0, 1] > 0.99
 
 
 def test_outcomes_that_ignore_the_actions_seldom_look_like_signal(tmp_path):
     alarms = 0
     for seed in range(20):
         episodes = [e._replace(rewards=o.rewards) for e, o in zip(walks(40, 10), walks(40, 10, seed + 1), strict=True)]
-        scorer = LoggedScorer(dataset_of(tmp_path / str(seed), episodes))
-        returns = np.vstack([scorer.score(leaning(right), np.zeros((1, 0))).returns for right in (0.1, 0.5, 0.9)])
-        alarms += rollouts_agree(returns - returns.mean(axis=0))["low"] > 0
+        logs = dataset_of(tmp_path / str(seed), episodes)
+        alarms += has_signal(scores(LoggedScorer(logs, demos=logs), map(leaning, (0.1, 0.5, 0.9))))
     assert alarms <= 2
 
 

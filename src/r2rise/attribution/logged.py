@@ -1,19 +1,20 @@
 """A map from logged rollouts, whose policies are never played: cross-validation over the rollouts is its only test.
 
-A policy's score on a rollout is its agreement with that rollout, weighted by how well the rollout went.
+A policy has a score from each group of rollouts, and the groups' errors are independent.
 """
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from r2rise.attribution.estimators import Covariance
 from r2rise.attribution.importance import BLOCK, fit_map
 from r2rise.attribution.records import Records
 from r2rise.attribution.steps import Batch, Evidence, Finding
 from r2rise.attribution.tables import with_tables
 from r2rise.seeds import stream
-from r2rise.stats import Interval
+from r2rise.stats import Interval, standardise
 
 SHUFFLES = 1000
 # Policies that are never played are cheap.
@@ -22,13 +23,15 @@ MASKS = 400
 
 def logged_map_finding(evidence: Evidence, *, batches: Sequence[Batch], estimator: str) -> Finding:
     def blocks() -> Iterator[tuple[int, Records]]:
-        """Most of a score is its rollout's own constant, which says nothing of the policy."""
+        """Most of a score is its group's own constant, which says nothing of the policy."""
         for batch in batches:
             for block in evidence.blocks(batch, BLOCK):
                 usual = block.returns[block.succeeded].sum(axis=0) / max(block.succeeded.sum(), 1)
                 yield batch.options["level"], dataclasses.replace(block, returns=block.returns - usual)
 
     found = fit_map(blocks, evidence.snippets.lengths, estimator, real_scores=False)
+    if estimator == "covariance":
+        found.arrays["score"] = _plain_covariance(block for _, block in blocks()) * found.arrays["score"].std()
     consistency = rollouts_agree(np.concatenate([block.returns[block.succeeded] for _, block in blocks()]))
     # Held-out masks are scored by the same rollouts, so predicting them would show nothing.
     found.facts |= {"signal": (consistency["low"] or 0) > 0, "over_rollouts": consistency}
@@ -39,11 +42,17 @@ def logged_map_finding(evidence: Evidence, *, batches: Sequence[Batch], estimato
     return with_tables(found, evidence.dataset, evidence.snippets)
 
 
+def _plain_covariance(blocks: Iterable[Records]) -> np.ndarray:
+    """No episode's luck is in these scores, so nothing is gained by ranking them, or by shrinking the weak sums."""
+    usable = (block[block.succeeded].with_agreement() for block in blocks if block.succeeded.sum() >= 2)
+    return standardise(np.sum([each.scores @ Covariance().features(each.masks, each.agreement) for each in usable], 0))
+
+
 def rollouts_agree(scores: np.ndarray) -> Interval:
-    """How far each rollout prefers the policies that the others prefer, from centred (policies, rollouts) scores.
+    """How far each group of rollouts prefers the policies that the others do, from centred (policies, groups) scores.
 
     It is the share of the mean score's variance that is not the rollouts' own noise. Outcomes that have nothing to do
-    with the actions make each rollout's sign a coin toss, and tossing those coins again gives the interval.
+    with the actions make each group's sign a coin toss, and tossing those coins again gives the interval.
     """
     products = scores.T @ scores
     total, own = products.sum(), np.trace(products)

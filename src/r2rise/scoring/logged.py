@@ -1,32 +1,48 @@
-"""Scoring policies without playing them: by how far they agree with the logged steps that went well."""
+"""Scoring policies without playing them, from logged rollouts."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from r2rise.data.dataset import Dataset
 from r2rise.learners import Policies
-from r2rise.scoring import Outcome
-from r2rise.scoring.critic import Advantages, advantages
+from r2rise.scoring import Outcome, critic
+from r2rise.scoring.action_values import action_values
 from r2rise.scoring.outcomes import logged_rewards
+
+# Rollouts are dealt into this many groups, which the verdict compares.
+GROUPS = 20
 
 
 class LoggedScorer:
-    """A policy gets a score for each rollout: its agreement with each step, weighted by that step's advantage."""
+    """A policy gets a score from each group of rollouts: the worth of its own actions in the logged states.
+
+    Where no state predicts how a rollout goes, it is its agreement with each step, weighted by the return to come.
+    """
 
     name = "rollouts"
 
-    def __init__(self, rollouts: Dataset, outcomes: str | None = None, metric: str = "return") -> None:
-        self.rollouts, self.rewards = rollouts, logged_rewards(rollouts, outcomes, metric)
-
-    @cached_property
-    def advantages(self) -> Advantages:
-        return advantages(self.rollouts.state, self.rewards, self.rollouts.episode_ends)
+    def __init__(
+        self, rollouts: Dataset, outcomes: str | None = None, metric: str = "return", demos: Dataset | None = None
+    ) -> None:
+        self.rollouts, self.demos = rollouts, rollouts if demos is None else demos
+        self.rewards, self.groups = logged_rewards(rollouts, outcomes, metric), min(GROUPS, len(rollouts.episode_ends))
 
     def columns(self, episodes: int) -> int:
-        return len(self.rollouts.episode_ends)
+        return self.groups
 
     def score(self, policies: Policies, seeds: np.ndarray) -> Outcome:
-        starts = self.rollouts.episode_ends - self.rollouts.episode_lengths
-        weighted = policies.agreement(self.rollouts) * self.advantages.values
-        return Outcome.zeros(len(policies), len(starts))._replace(returns=np.add.reduceat(weighted, starts, axis=1))
+        return Outcome.zeros(len(policies), self.groups)._replace(returns=self._score(policies))
+
+    @cached_property
+    def _score(self) -> Callable[[Policies], np.ndarray]:
+        rollouts, states, ends = self.rollouts, self.rollouts.state, self.rollouts.episode_ends
+        rewards = critic.net_rewards(states, self.rewards, ends)
+        returns = critic.sums_ahead(rewards, ends, 1)
+        # The mean over the groups is then the score from all of them.
+        shares = self.groups * (critic.episode_and_time(ends)[0][:, None] % self.groups == np.arange(self.groups))
+        if states is not None and len(rollouts) > len(ends) and critic.state_predicts(states, returns, ends):
+            return action_values(rollouts, self.demos, rewards[:, None] * shares).of
+        weights = returns[:, None] * shares / len(ends)
+        return lambda policies: policies.agreement(rollouts) @ weights
