@@ -6,7 +6,7 @@ import pytest
 from helpers import REACH, flat_arrays, play
 from retraining import dataset_of
 
-from r2rise.attribution.logged import rollouts_agree
+from r2rise.attribution.logged import is_signal, rollouts_agree
 from r2rise.data.store import Episode
 from r2rise.environments import Task
 from r2rise.errors import InputError
@@ -108,6 +108,15 @@ def test_outcomes_that_ignore_the_actions_seldom_look_like_signal(tmp_path):
         logs = dataset_of(tmp_path / str(seed), episodes)
         alarms += has_signal(scores(LoggedScorer(logs, demos=logs), map(leaning, (0.1, 0.5, 0.9))))
     assert alarms <= 2
+
+
+@pytest.mark.parametrize(("noise", "reliability", "signal"), [(2, 20 / 24, True), (6, 20 / 56, False)])
+def test_a_preference_that_is_real_but_mostly_luck_is_not_signal(noise, reliability, signal):
+    rng = np.random.default_rng(0)
+    found = rollouts_agree(rng.normal(size=(2000, 1)) + noise * rng.normal(size=(2000, 20)))
+    assert found["low"] > 0
+    assert found["mean"] == pytest.approx(reliability, abs=0.05)
+    assert is_signal(found) == signal
 
 
 def ten(folder, rewards=None, **labels):

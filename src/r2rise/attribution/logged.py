@@ -19,6 +19,8 @@ from r2rise.stats import Interval, standardise
 SHUFFLES = 1000
 # Policies that are never played are cheap.
 MASKS = 400
+# Below this, more of the differences between policies' scores is the rollouts' luck than is not.
+LEAST_RELIABILITY = 0.5
 
 
 def logged_map_finding(evidence: Evidence, *, batches: Sequence[Batch], estimator: str) -> Finding:
@@ -34,7 +36,7 @@ def logged_map_finding(evidence: Evidence, *, batches: Sequence[Batch], estimato
         found.arrays["score"] = _plain_covariance(block for _, block in blocks()) * found.arrays["score"].std()
     consistency = rollouts_agree(np.concatenate([block.returns[block.succeeded] for _, block in blocks()]))
     # Held-out masks are scored by the same rollouts, so predicting them would show nothing.
-    found.facts |= {"signal": (consistency["low"] or 0) > 0, "over_rollouts": consistency}
+    found.facts |= {"signal": is_signal(consistency), "over_rollouts": consistency}
     # The rollouts' own luck is in every retrain's score, so more masks do not average it out.
     luck = np.abs(found.arrays["score"]).mean() * np.sqrt(max(1 - (consistency["mean"] or 0), 0))
     for name in ("stderr", "shared_stderr"):
@@ -46,6 +48,10 @@ def _plain_covariance(blocks: Iterable[Records]) -> np.ndarray:
     """No episode's luck is in these scores, so nothing is gained by ranking them, or by shrinking the weak sums."""
     usable = (block[block.succeeded].with_agreement() for block in blocks if block.succeeded.sum() >= 2)
     return standardise(np.sum([each.scores @ Covariance().features(each.masks, each.agreement) for each in usable], 0))
+
+
+def is_signal(reliability: Interval) -> bool:
+    return (reliability["low"] or 0) > 0 and (reliability["mean"] or 0) >= LEAST_RELIABILITY
 
 
 def rollouts_agree(scores: np.ndarray) -> Interval:
