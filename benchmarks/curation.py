@@ -57,7 +57,7 @@ def finished(task: str, demos: str | None) -> Experiment:
     given = {"demos": demos} if demos else {}
     plan = Plan(load_study([STUDIES / file], given))
     experiment = next(each for each in plan.experiments if each.source.env == env)
-    command = [sys.executable, "-m", "r2rise", "run", plan.folder / experiment.name / "curated.csv"]
+    command = [sys.executable, "-m", "r2rise", "run", plan.folder / experiment.name / "summary.json"]
     command += ["--configfile", STUDIES / file, *(["--config", f"demos={demos}"] if demos else [])]
     subprocess.run(command, check=True)
     return experiment

@@ -187,7 +187,7 @@ def test_a_csv_file_must_give_each_rollout_one_outcome(tmp_path, numbers, messag
 )
 def test_rollouts_without_usable_outcomes_are_refused(tmp_path, logged, outcomes, message):
     with pytest.raises(InputError, match=message):
-        LoggedScorer(ten(tmp_path, **logged), outcomes)
+        LoggedScorer(logs := ten(tmp_path, **logged), outcomes, demos=logs)
 
 
 def test_a_study_with_no_environment_maps_what_a_simulator_would(folder):

@@ -75,9 +75,9 @@ class Design:
             added = self._batch("round", "search", trials, {"seed": self.seed}, size, episodes, search.steps)
             search = dataclasses.replace(search, rounds=(*search.rounds, added))
         for heat, repeats in plan.heats.items():
-            trials, options = partial(ranking.heat_trials, search=search), {"heat": heat, "seed": self.seed}
-            count = repeats * HEAT_SIZES[heat]
-            added = self._batch("heat", "search", trials, options, count, budget.episodes.race, search.steps)
+            trials, count = partial(ranking.heat_trials, search=search), repeats * HEAT_SIZES[heat]
+            which = {"heat": heat, "seed": self.seed}
+            added = self._batch("heat", "search", trials, which, count, budget.episodes.race, search.steps)
             search = dataclasses.replace(search, heats=(*search.heats, added))
         self._reduce("ranking", partial(ranking.ranking_finding, search=search), search.steps, ("ranking.csv",))
         self._check(plan.check)
@@ -186,8 +186,10 @@ class Design:
         about = {"env": self.env, "learner": self.learner, "stand_in": self.config.stand_in, "scorer": self.scorer}
         unit = score_name(self.config.metric)
         own_scores = self.scorer != "simulator" and self.config.metric == "return" and not self.config.stand_in
-        about["unit"] = "weighted agreement" if self.scorer == "rollouts" else "score" if own_scores else unit
-        read = {name: self.reductions[name] for name in ("map", "ranking", "curation") if name in self.reductions}
+        about["unit"] = "estimated gain" if self.scorer == "rollouts" else "score" if own_scores else unit
+        read: dict[str, Reduction] = {
+            name: self.reductions[name] for name in ("map", "ranking", "curation") if name in self.reductions
+        }
         compute = partial(summary.summary_finding, about=about, reductions=read, batches=self.batches, level=self.level)
         self._reduce("summary", compute, [*read.values(), *self.batches], (), about | {"level": self.level})
 

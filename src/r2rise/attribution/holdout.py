@@ -27,10 +27,6 @@ class Prediction:
     # Each retrain's summed scores, by the map of the other folds.
     predicted: np.ndarray
 
-    @property
-    def has_signal(self) -> bool:
-        return self.low > 0
-
 
 class Holdout:
     """Ten-fold cross-validation, done again on shuffled returns to learn how far chance moves the result.

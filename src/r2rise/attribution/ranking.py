@@ -73,7 +73,7 @@ def as_finding(
     evidence: Evidence, name: str, order: np.ndarray, candidate: np.ndarray, search: dict[str, Any]
 ) -> Finding:
     """`candidate` is the set to check, and `search` what is known of how it was found."""
-    unsearched = {"smallest_lossless_share": None, "candidates": [], "rounds": []}
+    unsearched: dict[str, Any] = {"smallest_lossless_share": None, "candidates": [], "rounds": []}
     facts = {"signal_name": name, "description": SIGNALS[name], **unsearched, **search}
     table = evidence.snippets.columns | {"rank": 1 + places(order), "value": order}
     return Finding(facts, {"order": order, "candidate": candidate}, {"ranking.csv": table})

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from r2rise.attribution.estimators import ESTIMATORS, Fit
+from r2rise.attribution.estimators import ESTIMATORS
 from r2rise.attribution.masks import episode_seeds
 from r2rise.attribution.records import Records, Trial
 from r2rise.attribution.steps import Batch, Evidence, Finding, Reduction, Trials, records_of
@@ -17,7 +17,7 @@ from r2rise.seeds import stream
 from r2rise.stats import standardise
 
 # How far a round moves the logits, as a standard deviation over the snippets.
-STEP = 1.0
+STEP = 0.75
 # The logit of a snippet whose effect is beyond doubt: it is always kept, or never.
 SETTLED = 30.0
 # Policies that play the same episodes, so that an easy start cannot pose as a good policy.
@@ -60,12 +60,26 @@ def _direction(good: Records, succeeded: np.ndarray) -> np.ndarray:
     for block in np.unique(sharing):
         returns[sharing == block] -= returns[sharing == block].mean(axis=0)
     # Where all policies agree alike, being kept is all that tells snippets apart.
-    fit = Fit(ESTIMATORS["covariance" if np.ptp(good.agreement, axis=0).any() else "banzhaf"], good.masks.shape[1])
-    fit.add(good.masks, returns, good.agreement)
+    estimator = ESTIMATORS["covariance" if np.ptp(good.agreement, axis=0).any() else "banzhaf"]
+    features = estimator.features(good.masks, good.agreement).astype(float)
+    spread = np.maximum(np.linalg.norm(features, axis=0), 1e-15)
+    weights = _in_main_directions(estimator.weights(returns), features / spread)
     # Halfway to a t statistic: otherwise a few snippets take the whole step and most never move.
-    return standardise(fit.sums / np.maximum(fit.feature_squares, 1e-30) ** 0.25)
+    return standardise(weights @ features / np.sqrt(spread))
+
+
+def _in_main_directions(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """Policies differ broadly in a few ways, which can move the return, and in many small ones, which add only noise."""
+    sizes, directions = np.linalg.eigh(features @ features.T)
+    return directions @ (weights @ directions * sizes / (sizes + 2 * sizes.mean() + 1e-30))
 
 
 def _clearly_lower(scores: np.ndarray, reference: np.ndarray) -> bool:
-    error = np.sqrt(scores.var(ddof=1) / len(scores) + reference.var(ddof=1) / len(reference))
-    return bool(scores.mean() < reference.mean() - 2 * error)
+    """A false alarm throws a whole round away, so the bar is high."""
+    return bool(scores.mean() < reference.mean() - 3 * np.hypot(_error(scores), _error(reference)))
+
+
+def _error(scores: np.ndarray) -> float:
+    """Of a round's mean. Policies that play the same episodes share their luck."""
+    means = np.array([part.mean() for part in np.split(scores, range(SHARING, len(scores), SHARING))])
+    return float(np.sqrt(max(each.var() / max(len(each) - 1, 1) for each in (scores, means))))

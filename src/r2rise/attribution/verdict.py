@@ -26,8 +26,8 @@ def judge_ranking(found: Finding, lead: Interval | None, ranking: str, unit: str
             f"The map has signal: held-out rollouts prefer the same policies as the others, with reliability {figure}. "
             "No policy was played, so this shows no gain: try a curated set before you rely on it."
             if facts["signal"]
-            else f"No detectable signal: held-out rollouts do not clearly prefer the same policies as the others "
-            f"(reliability {figure}). Do not act on the scores; log more rollouts, with outcomes that differ."
+            else f"No detectable signal: held-out rollouts do not clearly prefer the same policies as the others, "
+            f"with reliability {figure}. Do not act on the scores; log more rollouts, with outcomes that differ."
         )
         return {"signal": facts["signal"], "verdict": verdict, "lead": None}
     held_out = f"rank correlation {_correlation(facts['held_out'][facts['estimator']])}"

@@ -24,9 +24,9 @@ class LoggedScorer:
     name = "rollouts"
 
     def __init__(
-        self, rollouts: Dataset, outcomes: str | None = None, metric: str = "return", demos: Dataset | None = None
+        self, rollouts: Dataset, outcomes: str | None = None, metric: str = "return", *, demos: Dataset
     ) -> None:
-        self.rollouts, self.demos = rollouts, rollouts if demos is None else demos
+        self.rollouts, self.demos = rollouts, demos
         self.rewards, self.groups = logged_rewards(rollouts, outcomes, metric), min(GROUPS, len(rollouts.episode_ends))
 
     def columns(self, episodes: int) -> int:

@@ -44,7 +44,8 @@ def retrainer_for(experiment: Experiment) -> Retrainer:
         from r2rise.scoring.logged import LoggedScorer
 
         _ = source.dataset.groups  # a slip in them would otherwise show only in the report, after every retrain
-        scorer = LoggedScorer(Dataset(source.rollouts.folder, config.rollouts), config.outcomes, config.metric)
+        rollouts = Dataset(source.rollouts.folder, config.rollouts)
+        scorer = LoggedScorer(rollouts, config.outcomes, config.metric, demos=source.dataset)
     else:
         assert simulator
         scorer = SimulatorScorer(simulator, source.random_actions)
