@@ -5,6 +5,7 @@ bc:
   steps: 2000
   lr: 0.003
 masks: 16
+episodes: 20
 controls: 0
 curves:
   shares: [10, 50, 90]

@@ -30,4 +30,3 @@ masks: 100
 levels: [40]
 curation: {budget: 640}
 curves: {shares: [30, 50, 70, 90]}
-max_retrains: 800

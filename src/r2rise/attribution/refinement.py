@@ -69,7 +69,7 @@ def _direction(good: Records, succeeded: np.ndarray) -> np.ndarray:
 
 
 def _in_main_directions(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """Policies differ broadly in a few ways, which can move the return, and in many small ones, which add only noise."""
+    """Policies differ in a few broad ways, which can move the return, and in many small ones, which add only noise."""
     sizes, directions = np.linalg.eigh(features @ features.T)
     return directions @ (weights @ directions * sizes / (sizes + 2 * sizes.mean() + 1e-30))
 
