@@ -15,8 +15,9 @@ class Interval(TypedDict):
 
 
 def ranks(values: np.ndarray) -> np.ndarray:
-    """Along the first axis, from 1, with ties sharing their mean rank."""
-    return scipy.stats.rankdata(values, axis=0)
+    """As scipy.stats.rankdata, whose import alone would add a tenth to a small study's time."""
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - (counts - 1) / 2)[which]
 
 
 def t_quantile(share: float, degrees_of_freedom: int) -> float:
@@ -66,7 +67,7 @@ def spread_ratio(a: np.ndarray, b: np.ndarray) -> Interval:
     if min(len(a), len(b)) < 2 or not np.ptp(b):
         return {"mean": None, "low": None, "high": None}
     ratio = a.std(ddof=1) / b.std(ddof=1)
-    low, high = ratio / np.sqrt(scipy.stats.f.ppf([0.975, 0.025], len(a) - 1, len(b) - 1))
+    low, high = ratio / np.sqrt(scipy.special.fdtri(len(a) - 1, len(b) - 1, [0.975, 0.025]))
     return {"mean": float(ratio), "low": float(low), "high": float(high)}
 
 

@@ -11,7 +11,7 @@ from r2rise.attribution.importance import fit_map
 from r2rise.attribution.verdict import find_problems
 from r2rise.data.snippets import Snippets
 from r2rise.errors import InputError
-from r2rise.stats import mean_interval, rank_correlation, spread_ratio
+from r2rise.stats import mean_interval, rank_correlation, ranks, spread_ratio
 
 MASKS = [[1, 1, 0, 0], [1, 0, 1, 0], [0, 1, 1, 0]]
 RETURNS = [10, 20, 60]
@@ -220,6 +220,7 @@ def test_the_holdout_equals_a_plain_cross_validation(name):
 @given(st.lists(st.integers(-3, 3), min_size=3, max_size=20, unique=False).filter(lambda values: len(set(values)) > 1))
 def test_statistics_match_scipy(values):
     values = np.array(values, float)
+    np.testing.assert_allclose(ranks(values), stats.rankdata(values))
     interval = mean_interval(values)
     assert (interval["low"], interval["high"]) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
 

@@ -21,6 +21,8 @@ RANDOM_EPISODES = 50
 # Runs of a learner that has a stand-in, unless max_retrains says otherwise.
 RUNS_BEHIND_A_STAND_IN = 12
 GROUP_RETRAINS = 100
+# Groups get by with few retrains, so each can afford a surer score.
+GROUP_EPISODES = 30
 
 
 class Design:
@@ -88,7 +90,8 @@ class Design:
         cap = None if self.config.stand_in else self.config.max_retrains
         count = min(self.config.masks or GROUP_RETRAINS, cap or self.config.masks or GROUP_RETRAINS)
         trials = partial(groups.group_trials, retrains=count)
-        batch = self._batch("groups", "map", trials, {"seed": self.seed}, count, self.budget.episodes.check)
+        episodes = self.config.episodes or GROUP_EPISODES
+        batch = self._batch("groups", "map", trials, {"seed": self.seed}, count, episodes)
         found = self._reduce("map", partial(groups.groups_finding, batch=batch), [batch], (*MAP_TABLES, "groups.csv"))
         self._reduce("ranking", partial(groups.group_ranking, found=found), [found], ("ranking.csv",))
         repeats = CurationBudget.plan(self.config.curation.budget).check

@@ -73,7 +73,7 @@ class Holdout:
             for fold in range(FOLDS):
                 predicted[fold::FOLDS] = masks[fold::FOLDS].astype(np.float32) @ maps[fold].T
             real.append(predicted[:, 0])
-            pairs = (standardise(ranks(values)) for values in (predicted, returns))
+            pairs = (standardise(np.apply_along_axis(ranks, 0, values)) for values in (predicted, returns))
             correlations += np.prod(list(pairs), axis=0).sum(axis=0) / self.fit.retrains
             return_squares += len(masks) * returns[:, 0].var()
             predicted_squares += len(masks) * predicted[:, 0].var()

@@ -144,7 +144,7 @@ class Experiment:
             files=[FINDING],
             published=published,
             seconds=0.2,
-            imports=["pandas", "scipy.stats"],
+            imports=["pandas", "scipy.special", "scipy.linalg"],
         )
 
     @cached_property
