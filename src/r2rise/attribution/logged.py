@@ -32,8 +32,9 @@ def logged_map_finding(evidence: Evidence, *, batches: Sequence[Batch], estimato
                 yield batch.options["level"], dataclasses.replace(block, returns=block.returns - usual)
 
     found = fit_map(blocks, evidence.snippets.lengths, estimator, real_scores=False)
-    if estimator == "covariance":
-        found.arrays["score"] = _plain_covariance(block for _, block in blocks()) * found.arrays["score"].std()
+    # Where agreement says nothing, the map from the masks alone stands.
+    if estimator == "covariance" and (plain := _plain_covariance(block for _, block in blocks())).any():
+        found.arrays["score"] = plain * found.arrays["score"].std()
     consistency = rollouts_agree(np.concatenate([block.returns[block.succeeded] for _, block in blocks()]))
     # Held-out masks are scored by the same rollouts, so predicting them would show nothing.
     found.facts |= {"signal": is_signal(consistency), "over_rollouts": consistency}
