@@ -44,7 +44,7 @@ class Episodes:
             return cls(*[config.episodes] * 5)
         # Playing for about half as long as training takes bought the best maps a second.
         each = _within(round(costs.training / max(costs.episode, 1e-9) / 2), 1, MOST_EPISODES)
-        return cls(each, *(max(each, fewest) for fewest in (2, 3, 6, 10)))
+        return cls(each, *(max(each, fewest) for fewest in (2, 3, 14, 10)))
 
 
 @dataclasses.dataclass(frozen=True)
