@@ -14,7 +14,7 @@ from r2rise.attribution.records import Records
 from r2rise.attribution.regression import MaskMatrix
 from r2rise.attribution.steps import Batch, Evidence, Finding
 from r2rise.attribution.tables import with_tables
-from r2rise.stats import Interval, correlation_interval, rank_correlation
+from r2rise.stats import Interval, correlation_interval, is_positive, rank_correlation
 
 # Retrains in a block.
 BLOCK = 500
@@ -63,7 +63,7 @@ def fit_map(
     facts: dict[str, Any] = {
         "estimator": estimator,
         "retrains": tally.failures.retrains,
-        "signal": (held_out[estimator]["low"] or 0) > 0,
+        "signal": is_positive(held_out[estimator]),
         "held_out": held_out,
         "standouts": standouts.tolist(),
         "failures": tally.failures.facts(),
@@ -117,12 +117,10 @@ def _in_return_units(fit: Fit, prediction: Prediction, tally: "_Tally", standout
 def _held_out(masks: MaskMatrix, returns: np.ndarray, by_agreement: np.ndarray) -> Interval:
     """The regressions are made afresh for each fold, on the folds that the covariance was tested on."""
     fold_of = np.concatenate([np.arange(len(block)) % FOLDS for block in masks.blocks])
-    predicted = by_agreement.copy()
+    predicted, alone = by_agreement.copy(), not by_agreement.any()
     for fold in np.unique(fold_of):
         others, left = masks.select(fold_of != fold), (returns - by_agreement)[fold_of != fold]
-        score = regression.regress(
-            others, left, regression.find_standouts(others, left), alone=not by_agreement.any()
-        ).score
+        score = regression.regress(others, left, regression.find_standouts(others, left), alone=alone).score
         predicted[fold_of == fold] += masks.select(fold_of == fold).sum_kept(score - score.mean())
     correlation = rank_correlation(masks.centre(predicted), masks.centre(returns))
     # Each pair of masks counts twice, once as each one's evidence for the other, which doubles the variance.

@@ -14,7 +14,7 @@ from r2rise.attribution.records import Records
 from r2rise.attribution.steps import Batch, Evidence, Finding
 from r2rise.attribution.tables import with_tables
 from r2rise.seeds import stream
-from r2rise.stats import Interval, standardise
+from r2rise.stats import Interval, is_positive, standardise
 
 SHUFFLES = 1000
 # Policies that are never played are cheap.
@@ -52,7 +52,7 @@ def _plain_covariance(blocks: Iterable[Records]) -> np.ndarray:
 
 
 def is_signal(reliability: Interval) -> bool:
-    return (reliability["low"] or 0) > 0 and (reliability["mean"] or 0) >= LEAST_RELIABILITY
+    return is_positive(reliability) and (reliability["mean"] or 0) >= LEAST_RELIABILITY
 
 
 def rollouts_agree(scores: np.ndarray) -> Interval:

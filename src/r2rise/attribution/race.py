@@ -54,9 +54,10 @@ class Race:
             sets = [self._cut(name, share) for name in self.rankings for share in SHARES]
             return [self.everything, *dict.fromkeys(sets)] if len(self.rankings) > 1 else []
         if heat == "cuts":
-            cuts = [self._cut(self.winner, percent) for percent in CUTS]
+            winner = self.winner
+            cuts = [self._cut(winner, percent) for percent in CUTS]
             if self.harmful:
-                cuts[0] = Entrant(self.winner, self.snippets - self.harmful)
+                cuts[0] = Entrant(winner, self.snippets - self.harmful)
             return [self.everything, *dict.fromkeys(cuts)]
         expected = self._expected()[0]
         rivals = sorted(expected.keys() - {self.everything}, key=lambda each: (-expected[each], -each.kept))

@@ -32,18 +32,19 @@ def summary_finding(
     controls = records_of(evidence, named["controls"]).scores if "controls" in named else np.zeros(0)
     random_play = evidence.random_play()
     judged |= verdict.find_problems(found, snippets, random_play, controls, level, judged["signal"])
+    costs = {batch: _cost(evidence, batch) for batch in batches}
     if about["stand_in"]:
         judged["verdict"] = f"For the stand-in, {about['stand_in']}: {judged['verdict']}"
     if curation:
         if curation["adopted"]:  # the learner can learn, from better data
             judged["problems"].pop("untrained", None)
-        curation["retrains"] = _cost(evidence, [b for b in batches if b.stage in ("search", "check")])["retrains"]
+        curation["retrains"] = sum(costs[b]["retrains"] for b in batches if b.stage in ("search", "check"))
         if about["stand_in"]:
             curation["verdict"] = f"For the learner itself, {about['learner']}: {curation['verdict']}"
-    cost = _cost(evidence, batches)
+    cost = {name: sum(each[name] for each in costs.values()) for name in ("retrains", "episodes", "steps")}
     cost["episodes"] += 0 if random_play is None else len(random_play)
     if about["stand_in"]:
-        cost["learner_retrains"] = _cost(evidence, [b for b in batches if b.learner == about["learner"]])["retrains"]
+        cost["learner_retrains"] = sum(costs[b]["retrains"] for b in batches if b.learner == about["learner"])
     if about["scorer"] == "rollouts":
         cost["episodes"] = cost["steps"] = 0
     episodes, score = len(dataset.episode_ends), found.arrays["score"]
@@ -67,13 +68,13 @@ def summary_finding(
     return Finding(summary)
 
 
-def _cost(evidence: Evidence, batches: Sequence[Batch]) -> dict[str, int]:
+def _cost(evidence: Evidence, batch: Batch) -> collections.Counter[str]:
     """Counted, not timed, so that a summary is the same on any machine."""
-    cost = collections.Counter(retrains=0, episodes=0, steps=0)
-    for block in (block for batch in batches for block in evidence.blocks(batch, BLOCK)):
+    cost: collections.Counter[str] = collections.Counter()
+    for block in evidence.blocks(batch, BLOCK):
         played = block.returns[block.succeeded].size
         cost.update(retrains=int(block.attempted.sum()), episodes=played, steps=int(block.lengths.sum()))
-    return dict(cost)
+    return cost
 
 
 def _planted(score: np.ndarray, planted: np.ndarray) -> dict[str, float | None]:
